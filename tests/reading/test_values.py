@@ -147,7 +147,7 @@ def test_the_quick_reader_takes_ordinary_events_and_agrees_with_the_thorough_one
     rows[-9] |= {"Properties": {"ORDER-ID": "o"}, "properties": {"price": 1.5, "items": [{"a": 1}]}}
     with monkeypatch.context() as patch:
         patch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
-        patch.setattr("headrace_resources.reading.plain._BLOCKS_IN_A_ROW_GROUP", 1)
+        patch.setattr("headrace_resources.reading.plain._ROW_GROUP_BYTES", 2**20)
         quick = read(sandbox, "events", jsonl(*rows).replace(b"\n", b"\r\n"))
     thorough = read_again(sandbox, "events", quick)
     assert quick.select("*") == thorough.select("*")

@@ -7,6 +7,7 @@ from math import ceil
 from headrace.launcher.history import Setback
 from headrace.launcher.tags import Outcome
 from headrace_resources.config.workers import FARGATE_MEMORY, WorkerSettings
+from headrace_resources.intake.ingest import files_at_once
 
 FREE_DISK_GIB = 20
 _MOST_DISK_GIB = 200
@@ -46,7 +47,7 @@ def place(
     outcomes = [[setback.outcome for setback in history] for history in histories]
     interruptions = max((history.count(Outcome.INTERRUPTED) for history in outcomes), default=0)
     no_capacity = any(Outcome.NO_CAPACITY in history for history in outcomes)
-    scratch_gib = ceil(_DISK_PER_BYTE * sum(nlargest(vcpus, file_bytes)) / 2**30)
+    scratch_gib = ceil(_DISK_PER_BYTE * sum(nlargest(files_at_once(vcpus), file_bytes)) / 2**30)
     return Placement(
         is_spot=interruptions < settings.spot_interruptions and not no_capacity,
         vcpus=vcpus,

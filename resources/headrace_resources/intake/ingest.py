@@ -104,6 +104,11 @@ def _restamp(project: Project, job: Job) -> None:
         project.ledger.put_many([replace(job, stamp=entry.stamp, size=entry.size)])
 
 
+def files_at_once(cores: int) -> int:
+    """The extra ones keep the cores busy while others wait for the disk or the network."""
+    return min(cores, 8) + 2
+
+
 def ingest(project: Project, paths: list[str], run_id: str = "") -> Iterator[Job]:
     """Yields each job as it finishes."""
     if not paths:
@@ -111,7 +116,7 @@ def ingest(project: Project, paths: list[str], run_id: str = "") -> Iterator[Job
     _ = project.lake, project.landing  # Opened once, before the threads race to.
     # One of these may be what killed the process, and must not use up the attempts of the others.
     suspects = {job.path for job in project.ledger.with_status(Status.PROCESSING) if job.attempts >= 2}
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+    pool = ThreadPoolExecutor(files_at_once(os.cpu_count() or 1))
     try:
         futures = [pool.submit(ingest_file, project, path, run_id) for path in paths if path not in suspects]
         for future in as_completed(futures):

@@ -12,42 +12,37 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
+from headrace_resources.config.sources import Source
 from headrace_resources.reading.delivery import Delivery
 from headrace_resources.reading.fields import FieldPath, Fields
 from headrace_resources.reading.people import any_erased
-from headrace_resources.reading.plain_lines import NotPlainError, Parser, Piece, all_of, require
+from headrace_resources.reading.plain_lines import Batch, NotPlainError, Parser, all_of, require
 from headrace_resources.reading.plain_values import ARROW_TYPES, constant, typed
 from headrace_resources.reading.survey import SAMPLE_LINES, Survey
 
-_BLOCKS_IN_A_ROW_GROUP = 32
+_ROW_GROUP_BYTES = 16 * 2**20
+# By source and country, of the file that was read last.
+_last_schemas: dict[tuple[str, str], Any] = {}
 
 
-def _joined(batch: list[Piece], path: FieldPath) -> Any:
-    """Later pieces know more of the schema."""
-    kind = batch[-1].values[path].type
-    return pa.chunked_array(
-        [
-            piece.values[path].cast(kind) if path in piece.values else pa.nulls(len(piece.lines), kind)
-            for piece in batch
-        ]
-    )
+def _note_keys(batch: Batch, learned: set[FieldPath], survey: Survey) -> None:
+    for path, values in batch.values.items():
+        rows = len(values) - values.null_count
+        if rows or path in learned:
+            uses = survey.keys.setdefault(path[:-1], {})
+            first, before = uses.get(path[-1], (survey.rows + 1, 0))
+            if rows and not before:
+                nulls_before = pc.indices_nonzero(values.is_valid())[0].as_py() if values.null_count else 0
+                first = survey.rows + 1 + nulls_before
+            uses[path[-1]] = (first, before + rows)
+    survey.sample += batch.lines[: max(0, SAMPLE_LINES - survey.rows)].to_pylist()
+    survey.rows += len(batch.lines)
 
 
-def _note_keys(piece: Piece, survey: Survey) -> None:
-    for (*parent, key), values in piece.values.items():
-        uses, rows = survey.keys.setdefault(tuple(parent), {}), len(values) - values.null_count
-        first, before = uses.get(key, (survey.rows + 1, 0))
-        if rows and not before:
-            first = survey.rows + 1 + pc.indices_nonzero(values.is_valid())[0].as_py()
-        uses[key] = (first, before + rows)
-    survey.sample += piece.lines[: max(0, SAMPLE_LINES - survey.rows)].to_pylist()
-    survey.rows += len(piece.lines)
-
-
-def _columns(batch: list[Piece], rows: int, delivery: Delivery, survey: Survey) -> dict[str, Any]:
+def _columns(batch: Batch, rows: int, delivery: Delivery, survey: Survey) -> dict[str, Any]:
     source, columns = delivery.source, {}
     for name, column in source.columns.items():
-        options = [typed(_joined(batch, path), column, source) for path in survey.spellings[name]]
+        options = [typed(batch.values[path], column, source, batch.has_escapes) for path in survey.spellings[name]]
         columns[name] = reduce(pc.coalesce, options) if options else pa.nulls(rows, ARROW_TYPES[column.type])
     for group in source.required_groups:
         require(all_of(reduce(pc.or_, (columns[name].is_valid() for name in group))))
@@ -64,14 +59,12 @@ def _columns(batch: list[Piece], rows: int, delivery: Delivery, survey: Survey) 
     return columns
 
 
-def _lake_rows(batch: list[Piece], delivery: Delivery, fields: Fields, survey: Survey) -> Any:
-    first = survey.rows + 1
-    for piece in batch:
-        _note_keys(piece, survey)
+def _lake_rows(batch: Batch, delivery: Delivery, fields: Fields, survey: Survey) -> Any:
     # A parent that is text may hold JSON.
-    parents = (batch[-1].values.get(path) for path in fields.parents(survey.keys))
-    require(not any(values is not None and values.type == pa.string() for values in parents))
-    survey.spellings, rows = fields.spellings(survey.keys), survey.rows + 1 - first
+    parents = fields.parents(survey.keys)
+    require(not any(batch.values[path].type == pa.string() for path in parents & batch.values.keys()))
+    survey.keys = {parent: survey.keys.get(parent, {}) for parent in parents}
+    survey.spellings, rows = fields.spellings(survey.keys), len(batch.lines)
     require(any(survey.spellings.values()))
     return pa.table(
         _columns(batch, rows, delivery, survey)
@@ -79,26 +72,51 @@ def _lake_rows(batch: list[Piece], delivery: Delivery, fields: Fields, survey: S
             "_country": pa.repeat(constant(delivery.route.country), rows),
             "_path": pa.repeat(constant(delivery.path), rows),
             "_delivered_on": pa.repeat(constant(delivery.route.day).cast(pa.date32()), rows),
-            "_line": pa.arange(first, first + rows),
-            "_raw": pa.chunked_array([piece.lines for piece in batch]),
+            "_line": pa.arange(survey.rows - rows + 1, survey.rows + 1),
+            "_raw": batch.lines,
             "_reject": pa.nulls(rows, pa.string()),
         }
     )
 
 
+def _writer(sink: Any, schema: Any, source: Source) -> Any:
+    # Keys and numbers hardly shrink, and nothing filters a lake file by its values.
+    packed = [field.name for field in schema if field.type == pa.string() and field.name not in source.key]
+    return ParquetWriter(
+        sink,
+        schema,
+        compression=dict.fromkeys(packed, "snappy"),
+        use_dictionary=False,
+        write_statistics=False,
+        store_schema=False,
+        write_batch_size=2**14,
+    )
+
+
+def _write(file: IO[bytes], parser: Parser, delivery: Delivery, fields: Fields, output: Path) -> Survey:
+    survey, writer = Survey({}), None
+    with pa.OSFile(str(output), "w") as sink, ExitStack() as stack:
+        for batch in parser.batches(file, _ROW_GROUP_BYTES):
+            _note_keys(batch, parser.learned, survey)
+            rows = _lake_rows(batch, delivery, fields, survey)
+            writer = writer or stack.enter_context(_writer(sink, rows.schema, delivery.source))
+            writer.write_table(rows)
+    return survey
+
+
 def write_plain(file: IO[bytes], delivery: Delivery, fields: Fields, output: Path) -> Survey | None:
     """None if the file needs more."""
-    source, survey, writer = delivery.source, Survey({}), None
+    source, feed = delivery.source, (delivery.route.source, delivery.route.country)
     if source.country_field or any(column.values for column in source.columns.values()):
         return None
-    options = {"use_dictionary": False, "write_statistics": False, "store_schema": False}
-    try:
-        with pa.OSFile(str(output), "w") as sink, ExitStack() as stack:
-            for batch in Parser(delivery.config.limits).batches(file, _BLOCKS_IN_A_ROW_GROUP):
-                rows = _lake_rows(batch, delivery, fields, survey)
-                writer = writer or stack.enter_context(ParquetWriter(sink, rows.schema, **options))
-                writer.write_table(rows)
-    except (NotPlainError, pa.ArrowException, UnicodeError):
-        return None
-    survey.keys = {parent: survey.keys.get(parent, {}) for parent in fields.parents(survey.keys)}
-    return survey
+    # Another file's schema may be all that is in the way, so the last try is without.
+    for schema in [last, None] if (last := _last_schemas.get(feed)) else [None]:
+        parser = Parser(delivery.config.limits, schema)
+        try:
+            survey = _write(file, parser, delivery, fields, output)
+        except (NotPlainError, pa.ArrowException, UnicodeError):
+            _last_schemas.pop(feed, None)
+        else:
+            _last_schemas[feed] = parser.schema
+            return survey
+    return None

@@ -1,6 +1,8 @@
 """Parses clean JSON Lines with Arrow, which gives every key, type and value in one pass."""
 
+import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import IO, Any
 
@@ -16,6 +18,7 @@ from headrace_resources.reading.unpacking import BLOCK_BYTES, size_of
 _MOST_INFERRED_BYTES = 2**15
 _MOST_BRACKETS = 200
 _MOST_FIELDS = 400
+_FIRST_BYTES = 2**12
 
 
 class NotPlainError(Exception):
@@ -32,8 +35,8 @@ def all_of(flags: Any) -> bool:
     return bool(pc.all(flags, min_count=0).as_py())
 
 
-def parse(text: bytes, schema: Any = None) -> Any:
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=len(text) + 1)
+def parse(text: bytes | memoryview, schema: Any = None) -> Any:
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK_BYTES)
     parsing = pyarrow.json.ParseOptions(
         schema, unexpected_field_behavior="infer" if schema is None else "error"
     )
@@ -41,10 +44,11 @@ def parse(text: bytes, schema: Any = None) -> Any:
 
 
 @dataclass(frozen=True)
-class Piece:
+class Batch:
     lines: Any
     # The values at each path, objects too.
     values: dict[FieldPath, Any]
+    has_escapes: bool
 
 
 def _without_guesses(kind: Any) -> Any:
@@ -60,31 +64,63 @@ def _size(kind: Any) -> int:
     return 1 + sum(_size(kind.field(at).type) for at in range(kind.num_fields))
 
 
-def _by_path(objects: Any, at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
-    for field, values in zip(objects.type, objects.flatten(), strict=True):
+def _by_path(fields: Any, columns: list[Any], at: FieldPath = ()) -> Iterator[tuple[FieldPath, Any]]:
+    for field, values in zip(fields, columns, strict=True):
         yield (*at, field.name), values
         if pa.types.is_struct(field.type):
-            yield from _by_path(values, (*at, field.name))
+            yield from _by_path(field.type, values.flatten(), (*at, field.name))
+
+
+def as_array(text: bytes | memoryview) -> Any:
+    """One string, not copied. `pa.array` would import pandas, which takes a second."""
+    offsets = pa.py_buffer(struct.pack("2i", 0, len(text)))
+    return pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(text)])
+
+
+def _whole_lines(file: IO[bytes], size: int) -> bytes:
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(BLOCK_BYTES))  # Found first, since joining two reads would copy both.
+    file.seek(start)
+    text = file.read(size)
+    require(text.endswith(b"\n") or file.tell() == size_of(file))
+    return text
 
 
 class Parser:
-    """Learns the file's schema as it goes."""
+    """Learns a file's schema as it goes. Starting from that of a similar file spares most of the learning."""
 
-    def __init__(self, limits: Limits) -> None:
-        self._limits, self._schema = limits, pa.schema([])
+    def __init__(self, limits: Limits, schema: Any = None) -> None:
+        self._limits, self.schema = limits, pa.schema([]) if schema is None else schema
+        # The paths that are known to be in this file, even if only with nulls.
+        self.learned: set[FieldPath] = set()
 
     def _learn(self, text: bytes) -> None:
+        require(len(text) <= _MOST_INFERRED_BYTES)
         brackets = max(line.count(b"{") + line.count(b"[") for line in text.split(b"\n"))
-        require(len(text) <= _MOST_INFERRED_BYTES and brackets <= min(_MOST_BRACKETS, self._limits.max_depth))
-        found = pa.schema(_without_guesses(pa.struct(parse(text).schema)))
-        self._schema = pa.unify_schemas([self._schema, found], promote_options="permissive")
-        require(0 < len(self._schema) <= self._limits.max_columns)
-        require(_size(pa.struct(self._schema)) <= _MOST_FIELDS)
+        require(brackets <= min(_MOST_BRACKETS, self._limits.max_depth))
+        table = parse(text)
+        self.learned.update(path for path, _ in _by_path(table.schema, table.columns))
+        found = pa.schema(_without_guesses(pa.struct(table.schema)))
+        self.schema = pa.unify_schemas([self.schema, found], promote_options="permissive")
+        require(0 < len(self.schema) <= self._limits.max_columns)
+        require(_size(pa.struct(self.schema)) <= _MOST_FIELDS)
 
-    def _piece(self, text: bytes) -> Piece:
-        table = parse(text, self._schema)
-        offsets = pa.arange(0, len(text) + 1, len(text)).cast(pa.int32()).buffers()[1]
-        whole = pa.Array.from_buffers(pa.string(), 1, [None, offsets, pa.py_buffer(text)])
+    def _tables(self, text: bytes, start: int, end: int) -> list[Any]:
+        require(end > start)
+        part = memoryview(text)[start:end]
+        with suppress(pa.ArrowInvalid):  # Most likely a field that is new to the schema.
+            return [parse(part, self.schema)]
+        middle = max(text.rfind(b"\n", start, (start + end) // 2), text.find(b"\n", start, end))
+        if len(part) > _MOST_INFERRED_BYTES and middle > start:
+            return self._tables(text, start, middle) + self._tables(text, middle + 1, end)
+        self._learn(bytes(part))
+        return [parse(part, self.schema)]
+
+    def _batch(self, text: bytes) -> Batch:
+        end = len(text) - text.endswith(b"\n")
+        table = pa.concat_tables(self._tables(text, 0, end), promote_options="permissive")
+        whole = as_array(memoryview(text)[:end])
         whole.validate(full=True)
         lines = pc.split_pattern(whole, "\n").values
         if b"\r" in text:
@@ -93,29 +129,12 @@ class Parser:
         require(len(lines) == len(table) and all_of(pc.starts_with(lines, "{")))
         require(all_of(pc.ends_with(lines, "}")))
         require(pc.max(pc.binary_length(lines)).as_py() <= self._limits.max_row_bytes)
-        [rows] = table.combine_chunks().to_batches()
-        return Piece(lines, dict(_by_path(rows.to_struct_array())))
+        return Batch(lines, dict(_by_path(table.schema, table.columns)), has_escapes=b"\\" in text)
 
-    def _pieces(self, text: bytes) -> list[Piece]:
-        require(text)
-        try:
-            if len(self._schema):
-                return [self._piece(text)]
-        except pa.ArrowInvalid:  # Most likely a field that is new to the schema.
-            pass
-        middle = max(text.rfind(b"\n", 0, len(text) // 2), text.find(b"\n"))
-        if len(text) > _MOST_INFERRED_BYTES and middle > 0:
-            return self._pieces(text[:middle]) + self._pieces(text[middle + 1 :])
-        self._learn(text)
-        return [self._piece(text)]
-
-    def batches(self, file: IO[bytes], blocks: int) -> Iterator[list[Piece]]:
+    def batches(self, file: IO[bytes], batch_bytes: int) -> Iterator[Batch]:
         """Raises NotPlainError or an ArrowException at a line that is blank, broken or past a limit."""
         file.seek(0)
-        while file.tell() < size_of(file):
-            batch = []
-            for _ in range(blocks):
-                if text := file.read(BLOCK_BYTES) + file.readline(self._limits.max_row_bytes + 2):
-                    batch += self._pieces(text[:-1] if text.endswith(b"\n") else text)
-            require(batch)
-            yield batch
+        self._learn(_whole_lines(file, _FIRST_BYTES))
+        file.seek(0)
+        while (left := size_of(file) - file.tell()) > 0:
+            yield self._batch(_whole_lines(file, min(left, batch_bytes)))

@@ -1,6 +1,5 @@
 """Types a column in which every value has the same plain form. Raises NotPlainError for any other."""
 
-import json
 import math
 from typing import Any
 
@@ -8,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from headrace_resources.config.sources import Column, Source
-from headrace_resources.reading.plain_lines import all_of, parse, require
+from headrace_resources.reading.plain_lines import all_of, as_array, require
 
 # An earlier event may be a reject.
 _YEAR_2000_MICROSECONDS = 946_684_800 * 10**6
@@ -26,12 +25,11 @@ ARROW_TYPES = {
 }
 
 
-def constant(text: str | None) -> Any:
-    """`pa.scalar` would import pandas, which takes a second."""
-    return parse(json.dumps({"text": text}).encode(), pa.schema([("text", pa.string())]))["text"][0]
+def constant(text: str) -> Any:
+    return as_array(text.encode())[0]
 
 
-_EMPTY, _NO_TEXT = constant(""), constant(None)
+_EMPTY, _NO_TEXT = constant(""), pa.nulls(1, pa.string())[0]
 
 
 def _bounds(numbers: Any) -> tuple[float, float]:
@@ -73,7 +71,7 @@ def _times(form: str, values: Any, source: Source) -> Any:
             return values.cast(pa.timestamp("ms"))
 
 
-def typed(given: Any, column: Column, source: Source) -> Any:
+def typed(given: Any, column: Column, source: Source, has_escapes: bool) -> Any:
     kind, (form, values) = column.type, _unwrapped(given)
     if form.endswith("string") and _bounds(pc.binary_length(values))[0] == 0:
         require(form == "string")
@@ -82,8 +80,9 @@ def typed(given: Any, column: Column, source: Source) -> Any:
         case (_, "null") | ("text" | "integer", "int64") | ("boolean", "bool"):
             pass
         case "text", "string" | "$oid string":
-            values.validate(full=True)
-            require(not pc.any(pc.starts_with(values, '{"$')).as_py())
+            if has_escapes:  # Only they can spell half a character, or a Mongo wrapper inside text.
+                values.validate(full=True)
+                require(not pc.any(pc.starts_with(values, '{"$')).as_py())
         case "timestamp", _:
             values = _times(form, values, source).cast(ARROW_TYPES[kind])
             first, last = _bounds(values.cast(pa.int64()))

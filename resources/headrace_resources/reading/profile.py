@@ -41,17 +41,29 @@ def parsed_row(text: str) -> Any:
         return None
 
 
+def _types_by_path(objects: list[Any], survey: Survey, at: FieldPath = ()) -> dict[FieldPath, set[str]]:
+    types: dict[FieldPath, set[str]] = {}
+    objects = [found for found in objects if isinstance(found, dict)]
+    for key in survey.keys.get(at, ()):
+        values = [value for found in objects if (value := found.get(key)) is not None and value != ""]
+        # Only an object's type depends on what it holds.
+        by_kind = {id(value) if type(value) is dict else type(value): value for value in values}
+        types[*at, key] = set(filter(None, map(type_name, by_kind.values())))
+        types |= _types_by_path(values, survey, (*at, key))
+    return types
+
+
 def profile_of(survey: Survey, misfits: dict[str, list[int]]) -> dict[str, Any]:
     """`misfits` gives, for a column, how many values were rejected for their type, and the first line."""
     readers = {path: name for name, paths in survey.spellings.items() for path in paths}
     uses = {(*parent, key): use for parent, keys in survey.keys.items() for key, use in keys.items()}
     leaves = [path for path in uses if path in readers or path not in survey.keys]
-    rows = [parsed_row(text) for text in survey.sample]
+    types = _types_by_path([parsed_row(text) for text in survey.sample], survey)
     seen = [
         [
             [key[:_LONGEST_NAME] for key in path],
             readers.get(path, ""),
-            sorted({name for row in rows if (name := type_name(value_at(row, path)))}),
+            sorted(types.get(path, ())),
             uses[path][0],
             max(1, uses[path][1]),  # A field that is always null is still there.
         ]
