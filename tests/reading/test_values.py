@@ -158,6 +158,36 @@ def test_the_quick_reader_takes_ordinary_events_and_agrees_with_the_thorough_one
 
 
 @pytest.mark.parametrize(
+    "earlier",
+    [
+        {"context": {"campaign": {"name": "n"}}, "extra": 1.5, "MESSAGE-ID": "m"},
+        {"userId": 1.5, "event": {"$oid": "a"}},
+        {"userId": 7, "extra": "text"},
+        {"context": '{"page": {"url": "u"}}'},
+    ],
+)
+def test_the_quick_reader_gives_the_same_whatever_file_came_before(sandbox, monkeypatch, earlier):
+    rows = [view(f"v{number}", "10:00", userId=str(number), extra=None) for number in range(100)]
+    content = jsonl(*rows, view("last", "10:00", late=1))
+    monkeypatch.setattr("headrace_resources.reading.plain._last_schemas", {})
+    alone = read(sandbox, "events", content)
+    read(sandbox, "events", jsonl(view("before", "10:00", **earlier)))
+    monkeypatch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
+    after = read(sandbox, "events", content)
+    assert (after.select("*"), after.parsed) == (alone.select("*"), alone.parsed)
+
+
+def test_lines_on_both_sides_of_a_batchs_end_are_whole(sandbox, monkeypatch):
+    monkeypatch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
+    lines = [json.dumps(view(f"v{number}", "10:00")) for number in range(10)]
+    for size in range(len(lines[0]) - 1, len(lines[0]) + 3):
+        monkeypatch.setattr("headrace_resources.reading.plain._ROW_GROUP_BYTES", size)
+        for ending in ("", "\n"):
+            found = read(sandbox, "events", "\n".join(lines) + ending)
+            assert found.select("_line, _raw") == list(enumerate(lines, 1))
+
+
+@pytest.mark.parametrize(
     ("kind", "doubtful", "telling", "setting", "meant"),
     [
         ("decimal", "150.000", "0,5", {"decimal": ","}, 150_000),

@@ -38,16 +38,30 @@
 {% endmacro %}
 
 
+{# Ids hardly shrink, and unpacking them would be most of each look-up over history. #}
+{% macro duckdb_columns(plan) %}
+    {% set columns = [] %}
+    {% for row in read_sql('describe select * from (\n' ~ plan.sql ~ '\n)') %}
+        {% set is_id = row[1] == 'VARCHAR' and row[0] in plan.key and row[0] != 'country' %}
+        {% set name = '"' ~ row[0].replace('"', '""') ~ '"' %}
+        {% do columns.append(name ~ ' ' ~ row[1] ~ (' using compression uncompressed' if is_id else '')) %}
+    {% endfor %}
+    {{ return(columns | join(', ')) }}
+{% endmacro %}
+
+
 {% macro duckdb__rebuild_table(plan, record) %}
+    {% set columns = duckdb_columns(plan) %}
     {% call statement('rebuild') %}
-        create or replace table {{ this }} as
+        create or replace table {{ this }} ({{ columns }});
+
+        insert into {{ this }}
         select * from (
             {{ plan.sql }}
         )
         {{ in_day_order(plan) }};
 
-        create or replace table {{ change_log(this.identifier) }} as
-        select *, 0::bigint as _surplus, 0::bigint as _version from {{ this }} limit 0;
+        create or replace table {{ change_log(this.identifier) }} ({{ columns }}, _surplus bigint, _version bigint);
 
         {{ record }}
     {% endcall %}

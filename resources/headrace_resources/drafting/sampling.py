@@ -7,8 +7,9 @@ from typing import Any
 
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.sources import Column, Source
+from headrace_resources.duckdb_sql import literals
 from headrace_resources.errors import BadFileError
-from headrace_resources.reading.engine import engine_for, literals
+from headrace_resources.reading.engine import engine_for
 from headrace_resources.reading.fields import FieldPath, pointer
 from headrace_resources.reading.pipeline import explained
 from headrace_resources.reading.profile import parsed_row, type_name

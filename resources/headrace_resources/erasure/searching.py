@@ -7,7 +7,8 @@ from pathlib import Path
 
 from headrace_resources.config import Config
 from headrace_resources.config.limits import Limits
-from headrace_resources.reading.engine import engine_for, handle, literal
+from headrace_resources.duckdb_sql import literal
+from headrace_resources.reading.engine import engine_for, handle
 from headrace_resources.reading.people import is_erased
 from headrace_resources.reading.unpacking import head_of, size_of, unpacked
 

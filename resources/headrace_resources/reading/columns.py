@@ -3,23 +3,13 @@
 from collections.abc import Mapping
 
 from headrace_resources.config.sources import Column
+from headrace_resources.duckdb_sql import SQL_TYPES, literal, literals
 from headrace_resources.reading.delivery import Delivery
-from headrace_resources.reading.engine import literal, literals
 from headrace_resources.reading.fields import COUNTRY, Fields, pointer
 from headrace_resources.reading.people import is_erased
 from headrace_resources.reading.records import Records
 from headrace_resources.reading.survey import Survey
 
-SQL_TYPES = {
-    "text": "varchar",
-    "integer": "bigint",
-    "decimal": "decimal(38, 9)",
-    "float": "double",
-    "boolean": "boolean",
-    "timestamp": "timestamp",
-    "date": "date",
-    "json": "varchar",
-}
 # SQL for when a row is bad, and SQL for the reason.
 Rule = tuple[str, str]
 

@@ -1,7 +1,6 @@
 """The in-memory DuckDB that each reading thread keeps, and safe ways to name things to it."""
 
 import threading
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
@@ -9,20 +8,11 @@ from typing import IO, Any
 import duckdb
 
 from headrace_resources.config.limits import Limits
+from headrace_resources.duckdb_sql import literal
 
 _threads = threading.local()
 # Small row groups bound the memory. Nothing looks up single values, so Bloom filters would only cost.
 _PARQUET = "format parquet, use_tmp_file false, row_group_size_bytes '48MB', write_bloom_filter false"
-
-
-def literal(text: str) -> str:
-    """Bound parameters would do, but the first one makes DuckDB import pandas, which takes a second."""
-    quoted = "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
-    return f"({quoted})" if "\0" in text else quoted
-
-
-def literals(texts: Iterable[str]) -> str:
-    return f"[{', '.join(map(literal, texts))}]"
 
 
 def handle(file: IO[bytes]) -> str:

@@ -8,10 +8,11 @@ from typing import IO
 
 import duckdb
 
+from headrace_resources.duckdb_sql import literal
 from headrace_resources.errors import BadFileError
 from headrace_resources.reading.columns import Layout
 from headrace_resources.reading.delivery import Delivery, Parsed
-from headrace_resources.reading.engine import Engine, engine_for, handle, literal
+from headrace_resources.reading.engine import Engine, engine_for, handle
 from headrace_resources.reading.fields import Fields
 from headrace_resources.reading.plain import write_plain
 from headrace_resources.reading.profile import profile_of

@@ -42,7 +42,9 @@ def _note_keys(batch: Batch, learned: set[FieldPath], survey: Survey) -> None:
 def _columns(batch: Batch, rows: int, delivery: Delivery, survey: Survey) -> dict[str, Any]:
     source, columns = delivery.source, {}
     for name, column in source.columns.items():
-        options = [typed(batch.values[path], column, source, batch.has_escapes) for path in survey.spellings[name]]
+        options = [
+            typed(batch.values[path], column, source, batch.has_escapes) for path in survey.spellings[name]
+        ]
         columns[name] = reduce(pc.coalesce, options) if options else pa.nulls(rows, ARROW_TYPES[column.type])
     for group in source.required_groups:
         require(all_of(reduce(pc.or_, (columns[name].is_valid() for name in group))))

@@ -11,8 +11,9 @@ from typing import IO
 
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.sources import Source
+from headrace_resources.duckdb_sql import literal
 from headrace_resources.errors import BadFileError
-from headrace_resources.reading.engine import Engine, handle, literal
+from headrace_resources.reading.engine import Engine, handle
 from headrace_resources.reading.json_text import json_rows, looks_like_json
 from headrace_resources.reading.rows import UNREADABLE, Row, checked, too_long
 from headrace_resources.reading.table_text import IsDeclared, table_rows

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import duckdb
 
 from headrace_resources.config.limits import Limits
+from headrace_resources.duckdb_sql import literal, literals
 from headrace_resources.errors import BadFileError
-from headrace_resources.reading.engine import Engine, literal, literals
+from headrace_resources.reading.engine import Engine
 from headrace_resources.reading.fields import FieldPath, Fields, pointer
 from headrace_resources.reading.records import Records
 

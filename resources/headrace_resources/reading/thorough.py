@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from headrace_resources.reading.columns import SQL_TYPES, Layout, Rule, first_of, mapped
-from headrace_resources.reading.engine import literal
+from headrace_resources.duckdb_sql import SQL_TYPES, literal
+from headrace_resources.reading.columns import Layout, Rule, first_of, mapped
 from headrace_resources.reading.fields import pointer
 from headrace_resources.reading.styles import DATE_ORDER, STYLES, Style
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from headrace_resources.errors import HeadraceError
+from headrace_resources.reading.plain_values import ARROW_TYPES
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse, bookkeeping
 from headrace_resources.warehouse.bigquery_sql import (
@@ -22,6 +22,7 @@ from headrace_resources.warehouse.bigquery_sql import (
     transactions,
 )
 from headrace_resources.warehouse.bookkeeping import HeldFile
+from headrace_resources.warehouse.layout import in_lake
 from headrace_resources.warehouse.plan import LoadPlan, SourceLoad
 
 WORK_SCHEMA = "_work"
@@ -45,29 +46,14 @@ def work_table(plan: LoadPlan, source: SourceLoad) -> str:
 
 
 def _lake_rows(file: HeldFile, lake: Store, schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    try:
-        with lake.local_copy(file.lake_key) as path, pq.ParquetFile(path) as parquet:
-            for batch in parquet.iter_batches(batch_size=8192, columns=schema.names):
-                yield batch.select(schema.names).cast(schema)
-    except FileNotFoundError:
-        raise HeadraceError(
-            f"{file.lake_key} is missing from the lake {lake.url}; restore it, "
-            f"land {file.path} again, or retract it"
-        ) from None
+    with file.local_copy(lake) as path, pq.ParquetFile(path) as parquet:
+        for batch in parquet.iter_batches(batch_size=8192, columns=schema.names):
+            yield batch.select(schema.names).cast(schema)
 
 
 def _row_groups(source: SourceLoad, lake: Store) -> Iterator[pa.Table]:
-    types = {
-        "text": pa.string(),
-        "json": pa.string(),
-        "integer": pa.int64(),
-        "decimal": pa.decimal128(38, 9),
-        "float": pa.float64(),
-        "boolean": pa.bool_(),
-        "timestamp": pa.timestamp("us", "UTC"),
-        "date": pa.date32(),
-    }
-    columns = {_in_lake(name): kind for name, kind in source.columns.items()} | {"_reject": "text"}
+    types = ARROW_TYPES | {"timestamp": pa.timestamp("us", "UTC")}  # With no zone it would be a DATETIME.
+    columns = {in_lake(name): kind for name, kind in source.columns.items()} | {"_reject": "text"}
     schema = pa.schema({name: types[kind] for name, kind in columns.items()})
     held, size = [], 0
     for file in source.added:
@@ -91,10 +77,6 @@ def uploads(source: SourceLoad, lake: Store) -> Iterator[Path]:
                 while path.stat().st_size < _BYTES_PER_UPLOAD and (group := next(groups, None)) is not None:
                     writer.write_table(group)
             yield path
-
-
-def _in_lake(column: str) -> str:
-    return "_country" if column == "country" else column
 
 
 @dataclass(frozen=True)
@@ -137,7 +119,7 @@ class LoadSql:
 
     def _adding(self, source: SourceLoad, keys: list[str]) -> Iterator[str]:
         work = self.warehouse.relation(WORK_SCHEMA, work_table(self.plan, source))
-        columns = ", ".join(quote(_in_lake(name)) for name in source.columns)
+        columns = ", ".join(quote(in_lake(name)) for name in source.columns)
         for country in source.countries:
             delivered = sorted({file.day for file in source.added if country in file.countries})
             for days in _batches(delivered, PARTITIONS_PER_STATEMENT):
@@ -149,7 +131,7 @@ class LoadSql:
         if not source.afresh:
             countries = ", ".join(map(literal, source.countries))
             rows = f"{work} where _reject is null and _country in ({countries})"
-            yield self._logging(source, [_in_lake(key) for key in keys], rows)
+            yield self._logging(source, [in_lake(key) for key in keys], rows)
         if any(file.rejected for file in source.added):
             yield (
                 f"insert into {self._raw('rejects')} select {literal(source.name)}, _country, _path, _line, "

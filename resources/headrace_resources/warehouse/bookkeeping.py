@@ -1,11 +1,15 @@
 """Reads and writes `raw._builds`, `raw._marks` and `raw._files`, in SQL that both warehouses take."""
 
 import json
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+from headrace_resources.errors import HeadraceError
+from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse
 
 # Keeps a statement of long S3 keys under BigQuery's 1 MB.
@@ -33,6 +37,18 @@ class HeldFile:
     lake_key: str
     countries: tuple[str, ...]
     rejected: int
+
+    @contextmanager
+    def local_copy(self, lake: Store) -> Iterator[Path]:
+        with ExitStack() as stack:
+            try:
+                path = stack.enter_context(lake.local_copy(self.lake_key))
+            except FileNotFoundError:
+                raise HeadraceError(
+                    f"{self.lake_key} is missing from the lake {lake.url}; restore it, "
+                    f"land {self.path} again, or retract it"
+                ) from None
+            yield path
 
 
 def _chunks(texts: Iterable[str]) -> list[str]:

@@ -1,8 +1,6 @@
 """The embedded warehouse: one DuckDB file, which one process at a time may write."""
 
-import re
 import shutil
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,15 +9,18 @@ from typing import Any, Self
 import duckdb
 
 from headrace_resources.config.warehouse import DuckDBSettings
+from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.errors import HeadraceError, UsageError
-from headrace_resources.notices import notify
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Table, Warehouse
-from headrace_resources.warehouse.duckdb_load import creating, literal, load_statements, quote
+from headrace_resources.warehouse.duckdb_file import connect, dbt_options_of
+from headrace_resources.warehouse.duckdb_load import creating, load_statements
 from headrace_resources.warehouse.layout import SHARED_TABLES
 from headrace_resources.warehouse.plan import LoadPlan
 
 _READING = {duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN}
+# One model's Jinja then overlaps another's SQL.
+_DBT_THREADS = 3
 
 
 class DuckDBWarehouse(Warehouse):
@@ -29,9 +30,6 @@ class DuckDBWarehouse(Warehouse):
         self.path, self.url, self._settings = path, str(path), settings
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._tables: set[tuple[str, str]] | None = None
-        self._options: dict[str, Any] = {"autoinstall_known_extensions": False}
-        if settings.memory_limit:
-            self._options["memory_limit"] = settings.memory_limit
 
     def quote(self, name: str) -> str:
         return quote(name)
@@ -42,44 +40,12 @@ class DuckDBWarehouse(Warehouse):
     def relation(self, schema: str, table: str) -> str:
         return f"{quote(schema)}.{quote(table)}"
 
-    def _connect(self, write: bool) -> duckdb.DuckDBPyConnection:
-        deadline, told = time.monotonic() + self._settings.lock_wait_seconds, False
-        while True:
-            try:
-                if write and not self.path.exists():
-                    self._create()
-                return duckdb.connect(
-                    self.path if self.path.exists() else ":memory:",
-                    not write and self.path.exists(),
-                    self._options,
-                )
-            except duckdb.IOException as error:
-                if "lock" not in str(error):
-                    raise
-                found = re.search(r"held in (.*?\(PID \d+\))", str(error))
-                holder = found[1] if found else "another program"
-            if time.monotonic() >= deadline:
-                raise HeadraceError(f"{self.path} is held by {holder}; close it there and try again")
-            if not told:
-                notify(f"Waiting for {self.path}, which is held by {holder}.")
-                told = True
-            time.sleep(0.1)
-
-    def _create(self) -> None:
-        """DuckDB cannot open a file whose creation was cut short, so it appears only when whole."""
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        partial = self.path.with_name(f"new_{self.path.name}")
-        for leftover in (partial, Path(f"{self.path}.wal")):
-            leftover.unlink(missing_ok=True)
-        duckdb.connect(partial).close()
-        partial.replace(self.path)
-
     @contextmanager
     def session(self, *, write: bool = False) -> Iterator[duckdb.DuckDBPyConnection]:
         outer = self._connection
         try:
             if outer is None:
-                self._connection = self._connect(write)
+                self._connection = connect(self.path, self._settings, write=write)
                 self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
             assert self._connection
             yield self._connection
@@ -146,8 +112,10 @@ class DuckDBWarehouse(Warehouse):
 
     def apply(self, plan: LoadPlan, lake: Store) -> None:
         with self._transaction() as connection:
+            connection.execute("set preserve_insertion_order = false")  # Lets all cores write.
             for statement in load_statements(plan, lake):
                 connection.execute(statement)
+            connection.execute("reset preserve_insertion_order")
 
     def dbt_output(self) -> dict[str, Any]:
         # dbt would take a missing folder for a held file, and wait.
@@ -156,8 +124,8 @@ class DuckDBWarehouse(Warehouse):
             "type": "duckdb",
             "path": str(self.path),
             "schema": "marts",
-            "threads": 1,
-            "config_options": self._options,
+            "threads": _DBT_THREADS,
+            "config_options": dbt_options_of(self._settings),
             "settings": {"TimeZone": "UTC"},
             # A reader may slip in between the load and dbt. The waits double from one second.
             "retries": {"connect_attempts": max(1, self._settings.lock_wait_seconds.bit_length())},
@@ -202,13 +170,17 @@ class DuckDBWarehouse(Warehouse):
     def adopt(self, other: Self, tables: set[tuple[str, str]]) -> None:
         with self.session(write=True):
             self._attach(other)
-            self.execute(
-                [
-                    f"create schema if not exists {quote(schema)}"
-                    for schema in {schema for schema, _ in tables}
-                ]
-                + [
-                    f"create or replace table {relation} as from _scratch.{relation}"
-                    for relation in sorted(self.relation(*table) for table in tables)
-                ]
+            # `create table as` would lose each column's compression.
+            defined = self.query(
+                "select schema_name, table_name, sql from duckdb_tables() where database_name = '_scratch'"
             )
+            statements = []
+            for schema, table, definition in defined.rows:
+                if (schema, table) in tables:
+                    relation = self.relation(schema, table)
+                    statements += [
+                        f"create schema if not exists {quote(schema)}",
+                        definition.replace("CREATE", "CREATE OR REPLACE", 1),
+                        f"insert into {relation} from _scratch.{relation}",
+                    ]
+            self.execute(statements)

@@ -1,39 +1,29 @@
 """The SQL of a load into DuckDB."""
 
 import glob
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 
-from headrace_resources.errors import HeadraceError
+from headrace_resources.duckdb_sql import SQL_TYPES, literal, quote
 from headrace_resources.stores import Store
 from headrace_resources.warehouse.bookkeeping import HeldFile
-from headrace_resources.warehouse.layout import Columns
+from headrace_resources.warehouse.layout import Columns, in_lake
 from headrace_resources.warehouse.plan import LoadPlan, SourceLoad
 
 # Bounds the local copies of a lake on S3.
 _FILES_PER_STATEMENT = 200
-_TYPES = {
-    "text": "varchar",
-    "json": "varchar",
-    "integer": "bigint",
-    "decimal": "decimal(38, 9)",
-    "float": "double",
-}
 
 
-def quote(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
-
-
-def literal(text: str) -> str:
-    return "'" + text.replace("'", "''") + "'"
-
-
-def creating(table: str, columns: Columns) -> str:
+def creating(table: str, columns: Columns, keys: Collection[str] = ()) -> str:
+    # Ids hardly shrink, and unpacking them would be most of each look-up over history.
+    packing = {name: "uncompressed" for name in keys if columns[name] == "text"}
     # Original rows are the bulk of raw. zstd stores them faster than the default, in half the room.
-    types = {name: _TYPES.get(kind, kind) for name, kind in columns.items()}
-    types |= {"_raw": "varchar using compression zstd"} if "_raw" in types else {}
-    listed = ", ".join(f"{quote(name)} {kind}" for name, kind in types.items())
+    packing["_raw"] = "zstd"
+    listed = ", ".join(
+        f"{quote(name)} {SQL_TYPES[kind]}"
+        + (f" using compression {packing[name]}" if name in packing else "")
+        for name, kind in columns.items()
+    )
     return f"create or replace table raw.{quote(table)} ({listed})"
 
 
@@ -55,34 +45,28 @@ def _logging(source: SourceLoad, table: str, files: list[HeldFile]) -> str:
 def _reading(files: list[HeldFile], lake: Store) -> Iterator[str]:
     for start in range(0, len(files), _FILES_PER_STATEMENT):
         with ExitStack() as copies:
-            paths = []
-            for file in files[start : start + _FILES_PER_STATEMENT]:
-                try:
-                    paths.append(copies.enter_context(lake.local_copy(file.lake_key)))
-                except FileNotFoundError:
-                    raise HeadraceError(
-                        f"{file.lake_key} is missing from the lake {lake.url}; restore it, "
-                        f"land {file.path} again, or retract it"
-                    ) from None
+            batch = files[start : start + _FILES_PER_STATEMENT]
+            paths = [copies.enter_context(file.local_copy(lake)) for file in batch]
             listed = ", ".join(literal(glob.escape(str(path))) for path in paths)
             yield f"read_parquet([{listed}], hive_partitioning = false)"
 
 
 def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
+    ids = source.log_columns.keys() - {"country", "_path"}
     if source.afresh:
-        yield creating(f"_changes_raw_{source.name}", source.log_columns)
+        yield creating(f"_changes_raw_{source.name}", source.log_columns, ids)
         yield f"delete from raw.rejects where source = {literal(source.name)}"
     elif source.withdrawn:
         paths = _texts({file.path for file in source.withdrawn})
         yield f"delete from raw.rejects where source = {literal(source.name)} and path in ({paths})"
 
-    columns = ", ".join("_country" if name == "country" else quote(name) for name in source.columns)
+    columns = ", ".join(quote(in_lake(name)) for name in source.columns)
     for country in source.countries:
         name = f"{source.name}_{country}"
         table = f"raw.{quote(name)}"
         added = [file for file in source.added if country in file.countries]
         if source.afresh:
-            yield creating(name, source.columns)
+            yield creating(name, source.columns, ids & source.columns.keys())
         elif withdrawn := [file for file in source.withdrawn if country in file.countries]:
             yield _logging(source, table, withdrawn)
             yield f"delete from {table} where {_from_files(withdrawn)}"

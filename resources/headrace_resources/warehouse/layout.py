@@ -56,6 +56,11 @@ def raw_columns(source: Source) -> Columns:
     }
 
 
+def in_lake(column: str) -> str:
+    """The lake's name for a raw column."""
+    return "_country" if column == "country" else column
+
+
 def log_columns(source: Source) -> Columns:
     types = raw_columns(source)
     return {name: types[name] for name in ["country", *row_key(source)]} | {"_version": "integer"}

@@ -1,0 +1,28 @@
+"""How DuckDB spells names, text and column types. The reader and the warehouse both write its SQL."""
+
+from collections.abc import Iterable
+
+SQL_TYPES = {
+    "text": "varchar",
+    "integer": "bigint",
+    "decimal": "decimal(38, 9)",
+    "float": "double",
+    "boolean": "boolean",
+    "timestamp": "timestamp",
+    "date": "date",
+    "json": "varchar",
+}
+
+
+def quote(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(text: str) -> str:
+    """Bound parameters would do, but the first one makes DuckDB import pandas, which takes a second."""
+    quoted = "'" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+    return f"({quoted})" if "\0" in text else quoted
+
+
+def literals(texts: Iterable[str]) -> str:
+    return f"[{', '.join(map(literal, texts))}]"

@@ -1,0 +1,67 @@
+"""How the DuckDB file is laid out, which decides what a load and a key look-up cost."""
+
+import pytest
+
+from headrace_resources.verification import rebuild
+from support.projects import view
+
+ONLY_EVENTS = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
+
+
+def row_groups(sandbox, table):
+    """The rows of each, and where its message ids lie in the file."""
+    return sandbox.rows(
+        f"select sum(count), min(block_id) from pragma_storage_info('{table}') "
+        "where column_name = 'message_id' and segment_type != 'VALIDITY' "
+        "group by row_group_id order by row_group_id"
+    )
+
+
+def land_day(sandbox, day, events):
+    rows = (view(f"v{day}-{number}", "10:00") for number in range(events))
+    sandbox.land(f"events/sg/2026-03-{day:02}/a.jsonl", *rows)
+
+
+def test_a_large_daily_load_is_not_rewritten_by_later_loads_or_by_dbt(sandbox):
+    sandbox.configure(sources=ONLY_EVENTS)
+    for day in (1, 2, 3):
+        land_day(sandbox, day, 14_000)
+        sandbox.load()
+    before = row_groups(sandbox, "raw.events_sg")
+    land_day(sandbox, 4, 14_000)
+    sandbox.update()
+    assert [rows for rows, _ in before] == [14_000] * 3
+    assert row_groups(sandbox, "raw.events_sg")[:3] == before
+
+
+def test_many_small_loads_are_merged(sandbox):
+    for day in range(1, 13):
+        land_day(sandbox, day, 10)
+        sandbox.load()
+    assert [rows for rows, _ in row_groups(sandbox, "raw.events_sg")] == [120]
+
+
+def test_ids_are_stored_plain_and_small_changes_of_a_model_are_merged_also_after_a_rebuild(sandbox):
+    def packing(table, column):
+        stored = f"pragma_storage_info('{table}') where column_name = '{column}' and segment_type = 'VARCHAR'"
+        return sandbox.rows(f"select distinct compression from {stored}")
+
+    sandbox.configure(sources=ONLY_EVENTS)
+    land_day(sandbox, 1, 3000)
+    sandbox.update()
+    rebuild(sandbox.project)
+    for day in (2, 3, 4):
+        land_day(sandbox, day, 10)
+        sandbox.update()
+    for table in ("raw.events_sg", "staging.stg_events", "intermediate.int_events_enriched"):
+        assert packing(table, "message_id") == [("Uncompressed",)]
+    assert packing("raw.events_sg", "_raw") == [("ZSTD",)]
+    assert len(row_groups(sandbox, "staging.stg_events")) <= 2
+
+
+@pytest.mark.parametrize("name", ["memory.duckdb", "it's.db"])
+def test_the_file_can_have_any_name(sandbox, name):
+    sandbox.configure(warehouse={"path": f"data/{name}"})
+    land_day(sandbox, 1, 2)
+    sandbox.load()
+    assert sandbox.rows("select count(*) from raw.events_sg") == [(2,)]
