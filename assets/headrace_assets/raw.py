@@ -47,10 +47,6 @@ def raw_key(source: str, country: str) -> AssetKey:
     return AssetKey(["raw", source, country])
 
 
-def raw_tables(config: Config) -> list[RawTable]:
-    return [(source, country) for source in config.active_sources for country in config.countries]
-
-
 def freshness(config: Config, source: str = "") -> FreshnessPolicy | None:
     hours = config.alerts.stale_hours(source)
     return FreshnessPolicy.time_window(fail_window=timedelta(hours=hours)) if hours else None
@@ -68,7 +64,7 @@ def _record(project: Project, loaded: Loaded, recorder: Recorder, selected: Coll
                 days[file.source, country].add(file.day)
     failing = failing_jobs(project.ledger)
     looked_at = {(job.source, job.country) for job in loaded.jobs if job.unloaded}
-    for table in raw_tables(project.config):
+    for table in project.config.raw_tables:
         (source, country), key = table, raw_key(*table)
         if table in days:
             added = [
@@ -138,7 +134,7 @@ def build_raw_assets(config: Config, partitions: PartitionsDefinition) -> Assets
             | {"dagster/table_name": f"raw.{source}_{country}"},
             skippable=True,
         )
-        for source, country in raw_tables(config)
+        for source, country in config.raw_tables
     ]
 
     @multi_asset(

@@ -17,7 +17,7 @@ def resolve(selection: str, config: Config, graph: Graph) -> tuple[set[tuple[str
     """The raw tables and the models that terms such as `sessions+`, `raw/events` or `tag:finance` name."""
     tables: set[tuple[str, str]] = set()
     models: set[str] = set()
-    every_table = [(source, country) for source in config.active_sources for country in config.countries]
+    every_table = config.raw_tables
     for term in re.findall(r"[^\s,]+", selection):
         pattern = term.strip("+")
         if not pattern.startswith("tag:"):

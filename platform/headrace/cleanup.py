@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from dagster import (
     AssetRecordsFilter,
@@ -18,7 +17,7 @@ from dagster import (
     op,
 )
 
-from headrace.sensors.runs import FINISHED
+from headrace.runs import FINISHED
 
 
 def _later_materializations(instance: DagsterInstance, run_id: str) -> Iterator[bool]:
@@ -43,10 +42,6 @@ def delete_old_runs(instance: DagsterInstance, before: datetime) -> int:
 
 class CleanUpConfig(Config):
     keep_days: int
-
-
-def clean_up_run_config(keep_days: int) -> dict[str, Any]:
-    return {"ops": {"delete_runs": {"config": {"keep_days": keep_days}}}}
 
 
 @op

@@ -42,6 +42,11 @@ class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
             with self._engine.begin() as connection:
                 yield connection
 
+    @cached_property
+    def supports_asset_checks(self) -> bool:
+        """The stock property inspects the database anew for each check that is stored."""
+        return self.has_table("asset_check_executions")
+
     def store_event(self, event: EventLogEntry) -> None:
         """The event and its indexes commit together, with one flush to disk in place of three."""
         with self._connect() as connection:

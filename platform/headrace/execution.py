@@ -6,7 +6,7 @@ from dagster import DagsterEventType, ExecuteInProcessResult
 
 from headrace.instance import open_instance
 from headrace.jobs import build_job
-from headrace.sensors.runs import fail_dead_runs
+from headrace.runs import fail_dead_runs
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
 

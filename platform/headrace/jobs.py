@@ -56,22 +56,6 @@ class VerifyConfig(Config):
     sample_days: int = 0
 
 
-def update_run_config(paths: list[str] | None) -> dict[str, Any]:
-    return {"ops": {"ingest_files": {"config": {} if paths is None else {"paths": paths}}}}
-
-
-ingest_run_config = update_run_config
-
-
-def verify_run_config(sample_days: int) -> dict[str, Any]:
-    return {"ops": {"compare": {"config": {"sample_days": sample_days}}}}
-
-
-def backfill_run_config(first_day: date, last_day: date, select: str) -> dict[str, Any]:
-    config = {"first_day": first_day.isoformat(), "last_day": last_day.isoformat(), "select": select}
-    return {"ops": {"recompute": {"config": config}}}
-
-
 @op(description="Landing files to Parquet in the lake. A bad file fails its own job, not this step.")
 def ingest_files(context: OpExecutionContext, config: IngestConfig, project: ProjectResource) -> None:
     with project.opened(context) as opened:

@@ -10,9 +10,9 @@ from dagster import (
     SkipReason,
 )
 
-from headrace.cleanup import clean_up, clean_up_run_config
-from headrace.jobs import update_run_config, verify_run_config
-from headrace.sensors.runs import UPDATE_JOB, unfinished_updates
+from headrace.cleanup import clean_up
+from headrace.run_configs import clean_up_run_config, ingest_run_config, verify_run_config
+from headrace.runs import UPDATE_JOB, unfinished_updates
 from headrace_resources.project import Project
 
 
@@ -28,7 +28,7 @@ def build_schedules(project: Project) -> list[ScheduleDefinition]:
         if unfinished_updates(context.instance):
             return SkipReason("An update is going already.")
         # With workers, a backlog must go through the dispatcher to reach them.
-        return RunRequest(run_config=update_run_config([] if project.config.workers else None))
+        return RunRequest(run_config=ingest_run_config([] if project.config.workers else None))
 
     wanted = {
         "catch_up": partial(

@@ -14,7 +14,7 @@ from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from headrace.launcher import supervision, tags
 from headrace.launcher.spot import SpotRunLauncher
-from headrace.sensors.runs import fail_dead_runs
+from headrace.runs import fail_dead_runs
 from headrace_resources.errors import UsageError
 from headrace_resources.intake.scanning import requeued
 from headrace_resources.ledger import Job

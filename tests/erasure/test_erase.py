@@ -3,8 +3,7 @@ import gzip
 import duckdb
 import pytest
 
-from headrace_resources import erasure
-from headrace_resources.erasure import erase
+from headrace_resources.erasure import find, remove
 from headrace_resources.erasure_list import add_erased, erased_hashes
 from headrace_resources.intake import ingest as intake
 from headrace_resources.intake.leases import claimable
@@ -87,7 +86,7 @@ def test_a_person_leaves_the_lake_and_the_ledger_and_stays_out(sandbox):
     land_history(sandbox)
     assert all(secret in everything_kept(sandbox) for secret in SECRETS)
 
-    findings = erase(sandbox.project, "user-ann")
+    findings = sandbox.erase("user-ann")
 
     assert findings.visitors == {"ann-phone", "ann-old-tablet", "family-pc"}
     assert +findings.rows == {"events": 6, "users": 1, "referrals": 1}
@@ -118,8 +117,8 @@ def test_repeating_an_interrupted_erasure_finishes_it(sandbox, monkeypatch, dele
 
     monkeypatch.setattr(project.lake.store, "delete", delete_or_die)
     with pytest.raises(KeyboardInterrupt):
-        erase(project, "user-ann")
-    erase(sandbox.project, "user-ann")
+        remove(project, find(project, "user-ann"))
+    sandbox.erase("user-ann")
     assert_clean(sandbox)
 
 
@@ -129,7 +128,7 @@ def test_a_worker_that_started_before_the_erasure_reads_its_file_again(sandbox, 
 
     def add_after_erasure(lake, file, delivery, content_hash):
         if not delivery.erased:
-            erasure.erase(sandbox.project, "user-ann")
+            sandbox.erase("user-ann")
         return add(lake, file, delivery, content_hash)
 
     monkeypatch.setattr(Lake, "add", add_after_erasure)
@@ -142,7 +141,7 @@ def test_a_worker_that_started_before_the_erasure_reads_its_file_again(sandbox, 
 def test_a_visitor_id_does_not_erase_the_user_whose_id_reads_the_same(sandbox):
     sandbox.land(SG + "a.jsonl", view("7", "10:00", userId="3"), view("x", "10:00", userId="7"))
     take_in(sandbox)
-    erase(sandbox.project, "3")
+    sandbox.erase("3")
     assert standing_events(sandbox) == [("x", "7")]
 
 
@@ -151,10 +150,10 @@ def test_rows_that_name_the_person_in_an_undeclared_field_are_pointed_out(sandbo
     sandbox.land("payment_events/sg/2026-03-02/p.json", payment)
     take_in(sandbox)
     (sandbox.root / "landing/payment_events/sg/2026-03-02/p.json").unlink()
-    assert +erase(sandbox.project, "user-ann").kept == {"payment_events": 1}
+    assert +sandbox.erase("user-ann").kept == {"payment_events": 1}
 
     sandbox.configure(sources={"payment_events": {"columns": {"payer": "text"}, "person": "payer"}})
-    erase(sandbox.project, "user-ann")
+    sandbox.erase("user-ann")
     assert "user-ann" not in everything_kept(sandbox)
 
 

@@ -3,7 +3,8 @@ from pathlib import Path
 
 from dagster import DagsterRun, StaticPartitionsDefinition, asset, materialize
 
-from headrace.cleanup import clean_up, clean_up_run_config, delete_old_runs
+from headrace.cleanup import clean_up, delete_old_runs
+from headrace.run_configs import clean_up_run_config
 
 
 @asset(partitions_def=StaticPartitionsDefinition(["monday", "tuesday"]))

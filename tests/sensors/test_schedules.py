@@ -35,7 +35,7 @@ def test_schedules_can_be_moved_and_turned_off(sandbox, instance):
 
 
 @pytest.mark.parametrize(
-    ("workers", "config"), [(None, {}), (WorkerSettings.model_construct(), {"paths": []})]
+    ("workers", "config"), [(None, {"scan": True}), (WorkerSettings.model_construct(), {"paths": []})]
 )
 def test_the_catch_up_reads_files_itself_only_without_workers(sandbox, instance, workers, config):
     project = sandbox.project

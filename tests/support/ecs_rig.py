@@ -11,6 +11,7 @@ import yaml
 from dagster import DagsterInstance, RunsFilter
 
 from headrace.launcher import tags
+from headrace.runs import INGEST_JOB
 from headrace_resources.ledger import Status
 from support.aws import unique
 from support.daemon import Daemon
@@ -118,7 +119,7 @@ class Rig:
         return (
             not any(job.is_pending or job.unloaded for job in self.jobs().values())
             and all(run.is_finished for run in self.instance.get_runs())
-            and not self.instance.get_runs(RunsFilter(job_name=tags.INGEST_JOB, tags=tags.UNSETTLED))
+            and not self.instance.get_runs(RunsFilter(job_name=INGEST_JOB, tags=tags.UNSETTLED))
         )
 
 

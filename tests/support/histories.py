@@ -5,7 +5,6 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from headrace_resources.erasure import erase
 from headrace_resources.intake.retraction import retract
 from support.histories_rows import BUSY_USER, Rows
 from support.reference_intake import MARKER, SNAPSHOTS
@@ -64,7 +63,7 @@ class History:
                 self._deliver(source)
 
     def erase_someone(self):
-        erase(self._sandbox.project, BUSY_USER)
+        self._sandbox.erase(BUSY_USER)
         self._intake.erase(BUSY_USER)
 
     def _do(self, action, path):

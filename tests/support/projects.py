@@ -10,6 +10,7 @@ import yaml
 from headrace_resources.dbt.assembly import assemble
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.dbt.transform import transform
+from headrace_resources.erasure import find, remove
 from headrace_resources.intake.ingest import ingest
 from headrace_resources.intake.leases import claimable
 from headrace_resources.intake.scanning import Scanner
@@ -79,6 +80,12 @@ class Sandbox:
         with dbt_process(assemble(self.project)):
             self.load()
             return transform(self.project).require_success()
+
+    def erase(self, user):
+        """What `headrace erase` does to the lake and the ledger."""
+        findings = find(self.project, user)
+        remove(self.project, findings)
+        return findings
 
     def rows(self, sql):
         return self.project.warehouse.query(sql).rows

@@ -14,9 +14,8 @@ from dagster import (
 )
 
 from headrace.alerts.incidents import Alert, Incidents
-from headrace.job_labels import job_label
-from headrace.launcher.tags import INGEST_JOB, OUTCOME
-from headrace.sensors.runs import UPDATE_JOB
+from headrace.launcher.tags import OUTCOME
+from headrace.runs import INGEST_JOB, UPDATE_JOB, job_label
 from headrace_resources.project import Project
 
 _ENDINGS: list[Literal[DagsterEventType.RUN_SUCCESS, DagsterEventType.RUN_FAILURE]] = [

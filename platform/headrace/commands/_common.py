@@ -1,6 +1,7 @@
-"""What the commands share: the project option and the terminal. Nothing printed here is read as markup."""
+"""What the commands share: options, and the terminal. Nothing printed here is read as markup."""
 
 import logging
+import os
 import re
 import time
 from collections.abc import Iterator
@@ -14,14 +15,25 @@ from rich.status import Status
 from rich.text import Text
 
 from headrace_resources import notices
+from headrace_resources.errors import UsageError
 
 ProjectOption = Annotated[
     Path | None, typer.Option("--project", metavar="DIR", help="The project's folder.", show_default=False)
 ]
 
+LOOPBACK = "127.0.0.1"
+
 console = Console(markup=False, highlight=False, emoji=False)
 _errors = Console(stderr=True, markup=False, highlight=False, emoji=False)
 _SECONDS_BETWEEN_LOGGED_PROGRESS = 5
+
+
+@contextmanager
+def claiming(port: int) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot use port {port}: {os.strerror(error.errno or 0)}; pass --port N") from None
 
 
 def printable(text: str) -> str:

@@ -7,6 +7,7 @@ import typer
 
 from headrace.commands._common import ProjectOption
 from headrace.commands._running import exit_if_files_failed, run_job
+from headrace.run_configs import backfill_run_config
 from headrace_resources.dbt.assembly import assemble
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.errors import UsageError
@@ -30,7 +31,5 @@ def backfill(
         raise UsageError("--from is after --to; swap them")
     found = Project.find(project)
     with dbt_process(assemble(found)):
-        from headrace.jobs import backfill_run_config
-
         run_job(found, "backfill", backfill_run_config(first.date(), last.date(), " ".join(select or ["*"])))
     exit_if_files_failed(found)

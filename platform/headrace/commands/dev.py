@@ -11,23 +11,15 @@ from typing import Annotated
 
 import typer
 
-from headrace.commands._common import ProjectOption, say
+from headrace.commands._common import LOOPBACK, ProjectOption, claiming, say
 from headrace_resources.errors import UsageError
 from headrace_resources.project import Project
 
 app = typer.Typer()
 
-_HOST = "127.0.0.1"
 _WORKSPACE = {
     "load_from": [{"python_module": {"module_name": "headrace.definitions", "location_name": "headrace"}}]
 }
-
-
-def _require_free(port: int) -> None:
-    try:
-        socket.create_server((_HOST, port)).close()
-    except OSError as error:
-        raise UsageError(f"cannot use port {port}: {os.strerror(error.errno or 0)}; pass --port N") from None
 
 
 def _become_only_daemon(home: Path) -> None:
@@ -55,9 +47,10 @@ def dev(
     if project.config.workers:
         with open_instance(project) as instance:
             require_shared_instance(instance)
-    home, url = instance_home(project), f"http://{_HOST}:{port}"
+    home, url = instance_home(project), f"http://{LOOPBACK}:{port}"
     _become_only_daemon(home)
-    _require_free(port)
+    with claiming(port):
+        socket.create_server((LOOPBACK, port)).close()
     # A broken model is reported here in one line, and not by the UI as a stack trace.
     read_manifest(assemble(project))
     workspace = project.work_folder / "workspace.yaml"
@@ -70,16 +63,7 @@ def dev(
     sys.stdout.flush()
     # A shell's `&` ignores SIGINT, and Dagster would copy that to SIGTERM.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    arguments = [
-        "--host",
-        _HOST,
-        "--port",
-        str(port),
-        "--workspace",
-        str(workspace),
-        "--log-level",
-        "warning",
-    ]
+    arguments = [f"--host={LOOPBACK}", f"--port={port}", f"--workspace={workspace}", "--log-level=warning"]
     # The warning sends users to `dg dev`, which is not theirs to choose here.
     python = [sys.executable, "-P", "-W", "ignore:Function `dev_command` is superseded"]
     os.execv(sys.executable, [*python, "-m", "dagster", "dev", *arguments])

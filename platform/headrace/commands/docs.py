@@ -1,6 +1,5 @@
 """`headrace docs`: dbt's documentation site for the project's models."""
 
-import os
 import shutil
 from contextlib import suppress
 from functools import partial
@@ -10,16 +9,14 @@ from typing import Annotated, Any
 
 import typer
 
-from headrace.commands._common import ProjectOption, progress, say
+from headrace.commands._common import LOOPBACK, ProjectOption, claiming, progress, say
 from headrace_resources.dbt.assembly import assemble
 from headrace_resources.dbt.process import dbt_process
-from headrace_resources.errors import HeadraceError, UsageError
+from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
 
 app = typer.Typer()
-
-_HOST = "127.0.0.1"
 
 
 class _QuietHandler(SimpleHTTPRequestHandler):
@@ -59,12 +56,10 @@ def docs(
         return
     # A folder of its own, so that no profile or log is served.
     site = found.work_folder / "docs"
-    try:
-        server = ThreadingHTTPServer((_HOST, port), partial(_QuietHandler, directory=site))
-    except OSError as error:
-        raise UsageError(f"cannot use port {port}: {os.strerror(error.errno or 0)}; pass --port N") from None
+    with claiming(port):
+        server = ThreadingHTTPServer((LOOPBACK, port), partial(_QuietHandler, directory=site))
     with server:
         _build(found, site / "index.html")
-        say(f"Serving the docs at http://{_HOST}:{port}. Press Ctrl-C to stop.")
+        say(f"Serving the docs at http://{LOOPBACK}:{port}. Press Ctrl-C to stop.")
         with suppress(KeyboardInterrupt):
             server.serve_forever()

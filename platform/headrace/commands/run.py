@@ -6,6 +6,7 @@ import typer
 
 from headrace.commands._common import ProjectOption, progress, say
 from headrace.commands._running import exit_if_files_failed, report_unmatched, run_job
+from headrace.run_configs import ingest_run_config
 from headrace_resources.dbt.assembly import assemble
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.dbt.transform import is_transform_due
@@ -33,7 +34,7 @@ def run_project(project: Project) -> None:
         if _has_work(project):
             # dbt starts up on one core while Dagster does on the other.
             with dbt_process(assemble(project)):
-                run_job(project, "update", {"ops": {"ingest_files": {"config": {"scan": False}}}})
+                run_job(project, "update", ingest_run_config(scan=False))
             say(f"Done in {time.monotonic() - started:.1f} s.")
         else:
             say("Nothing new; every table is up to date.")

@@ -6,14 +6,13 @@ import typer
 
 from headrace.commands._common import ProjectOption, say
 from headrace.commands._running import run_job
+from headrace.run_configs import verify_run_config
 from headrace_resources.project import Project
 
 app = typer.Typer()
 
 
 def verify_project(project: Project, sample_days: int = 0) -> None:
-    from headrace.jobs import verify_run_config
-
     run_job(project, "verify", verify_run_config(sample_days))
     what = "the sampled days follow from their inputs" if sample_days else "every table equals a full rebuild"
     say(f"Verified: {what}.")

@@ -8,6 +8,7 @@ from dagster import DagsterInstance, DagsterRun, RunsFilter
 from headrace.launcher import tags
 from headrace.launcher.placement import FREE_DISK_GIB
 from headrace.launcher.tags import Outcome
+from headrace.runs import INGEST_JOB
 from headrace_resources.config.workers import Prices
 
 
@@ -61,6 +62,6 @@ def worker_costs(
 ) -> list[WorkerCost]:
     """One for each task that has stopped, oldest first."""
     settled = {tags.OUTCOME: [outcome.value for outcome in Outcome]}
-    wanted = RunsFilter(job_name=tags.INGEST_JOB, tags=settled, created_after=since)
+    wanted = RunsFilter(job_name=INGEST_JOB, tags=settled, created_after=since)
     runs = instance.get_runs(wanted, ascending=True)
     return [_cost(run, prices) for run in runs if tags.is_remote(run) and run.tags.get(tags.TASK)]

@@ -8,6 +8,7 @@ from dagster import DagsterInstance, DagsterRun, RunsFilter
 
 from headrace.launcher import tags
 from headrace.launcher.tags import Outcome
+from headrace.runs import INGEST_JOB
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 
@@ -21,7 +22,7 @@ class Setback:
     memory_gib: int = 0
 
 
-def pending_jobs(project: Project, run: DagsterRun) -> list[Job]:
+def pending_jobs_of(project: Project, run: DagsterRun) -> list[Job]:
     return [job for job in map(project.ledger.get, tags.paths_of(run)) if job and job.is_pending]
 
 
@@ -35,7 +36,7 @@ def setbacks(instance: DagsterInstance, jobs: Iterable[Job]) -> dict[str, list[S
     since = datetime.fromtimestamp(min(queued_at.values()), UTC) - timedelta(minutes=5)
     outcomes = {tags.OUTCOME: [outcome.value for outcome in _SETBACKS]}
     records = instance.get_run_records(
-        RunsFilter(job_name=tags.INGEST_JOB, tags=outcomes, updated_after=since), ascending=True
+        RunsFilter(job_name=INGEST_JOB, tags=outcomes, updated_after=since), ascending=True
     )
     for record in records:
         run = record.dagster_run

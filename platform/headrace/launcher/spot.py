@@ -9,9 +9,10 @@ from dagster._core.launcher.base import CheckRunHealthResult, LaunchRunContext, 
 
 from headrace.launcher import tags
 from headrace.launcher.fitness import require_shared_instance
-from headrace.launcher.history import pending_jobs, setbacks
+from headrace.launcher.history import pending_jobs_of, setbacks
 from headrace.launcher.local import is_lost
 from headrace.launcher.placement import Placement, place
+from headrace.runs import INGEST_JOB
 from headrace_resources.errors import UsageError
 from headrace_resources.project import Project
 
@@ -39,9 +40,9 @@ class SpotRunLauncher(DefaultRunLauncher):
         return launcher
 
     def _placement(self, run: DagsterRun) -> Placement | None:
-        if run.job_name != tags.INGEST_JOB or (settings := self._project.config.workers) is None:
+        if run.job_name != INGEST_JOB or (settings := self._project.config.workers) is None:
             return None
-        jobs = pending_jobs(self._project, run)
+        jobs = pending_jobs_of(self._project, run)
         file_bytes = [job.size for job in jobs]
         batch_bytes = int(run.tags.get(tags.BYTES, sum(file_bytes)))
         return place(settings, batch_bytes, file_bytes, list(setbacks(self._instance, jobs).values()))

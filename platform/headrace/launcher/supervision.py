@@ -8,11 +8,12 @@ import time
 from dagster import DagsterInstance, DagsterRun, DagsterRunStatus, RunRecord, RunsFilter
 
 from headrace.launcher import tags
-from headrace.launcher.history import Setback, pending_jobs, setbacks
+from headrace.launcher.history import Setback, pending_jobs_of, setbacks
 from headrace.launcher.local import relay_cancellations
 from headrace.launcher.outcomes import outcome_of
 from headrace.launcher.tags import Outcome
 from headrace.launcher.tasks import Task, task_of
+from headrace.runs import INGEST_JOB, UNFINISHED
 from headrace_resources.intake import leases
 from headrace_resources.ledger import Job, Status
 from headrace_resources.ledger.owners import run_of
@@ -26,13 +27,6 @@ FIRST_WAIT_SECONDS = 10
 _EXIT_SECONDS = 60
 # ECS may deny a task for a few minutes after starting it.
 _LISTING_SECONDS = 300
-_UNFINISHED = [
-    DagsterRunStatus.NOT_STARTED,
-    DagsterRunStatus.QUEUED,
-    DagsterRunStatus.STARTING,
-    DagsterRunStatus.STARTED,
-    DagsterRunStatus.CANCELING,
-]
 
 
 def supervise(project: Project, instance: DagsterInstance) -> list[DagsterRun]:
@@ -42,8 +36,8 @@ def supervise(project: Project, instance: DagsterInstance) -> list[DagsterRun]:
     records = {
         record.dagster_run.run_id: record
         for wanted in (
-            RunsFilter(job_name=tags.INGEST_JOB, statuses=_UNFINISHED),
-            RunsFilter(job_name=tags.INGEST_JOB, tags=tags.UNSETTLED),
+            RunsFilter(job_name=INGEST_JOB, statuses=UNFINISHED),
+            RunsFilter(job_name=INGEST_JOB, tags=tags.UNSETTLED),
         )
         for record in instance.get_run_records(wanted)
     }
@@ -96,7 +90,7 @@ def _free_files(
         return True
     run, ended_at = record.dagster_run, record.end_time or time.time()
     # A file queued since then has new content, or was retried by hand.
-    jobs = [job for job in pending_jobs(project, run) if job.queued_at < ended_at]
+    jobs = [job for job in pending_jobs_of(project, run) if job.queued_at < ended_at]
     earlier = setbacks(instance, jobs)
     workers = project.config.workers
     limit = MAX_SETBACKS + (workers.spot_interruptions if workers else 0)

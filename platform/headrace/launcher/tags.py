@@ -5,8 +5,6 @@ from typing import Any
 
 from dagster import DagsterRun
 
-INGEST_JOB = "ingest"
-
 BYTES = "headrace/bytes"
 OUTCOME = "headrace/outcome"
 # The id of the run that the tags below describe, because a re-executed run inherits its parent's tags.

@@ -11,7 +11,7 @@ from dagster._utils.interrupts import capture_interrupts
 
 from headrace.instance import open_instance
 from headrace.jobs import build_job
-from headrace.launcher.tags import INGEST_JOB
+from headrace.runs import INGEST_JOB
 from headrace_resources.project import Project
 
 

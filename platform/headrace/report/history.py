@@ -9,9 +9,9 @@ from statistics import mean
 from dagster import AssetKey, AssetRecordsFilter, DagsterInstance, DagsterRun, RunsFilter
 from rich.filesize import decimal
 
-from headrace.job_labels import job_label
 from headrace.launcher.costs import WorkerCost
 from headrace.report.panels import Panel, Section, largest, summed, total
+from headrace.runs import job_label
 
 # Each run's steps are a query of their own.
 _RUNS_WITH_STEPS = 300

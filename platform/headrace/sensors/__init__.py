@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from dagster import JobDefinition, SensorDefinition
 
-from headrace.launcher.tags import INGEST_JOB
+from headrace.runs import INGEST_JOB, UPDATE_JOB
 from headrace.sensors.current import CurrentProject, project_sensor
 from headrace.sensors.dispatcher import Dispatcher
 from headrace.sensors.landing import is_on_s3, queue_tick, reconcile_tick
 from headrace.sensors.reloading import reload_tick, rules_of, version_of
-from headrace.sensors.runs import UPDATE_JOB
 from headrace_resources.project import Project
 
 

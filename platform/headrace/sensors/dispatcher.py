@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dagster import DagsterInstance, DagsterRunStatus, RunRecord, RunRequest, SensorResult
 from pydantic import BaseModel
 
-from headrace.jobs import ingest_run_config, update_run_config
 from headrace.launcher.supervision import supervise
-from headrace.launcher.tags import BYTES, INGEST_JOB, UNSETTLED, paths_of
-from headrace.sensors.runs import UPDATE_JOB, fail_dead_runs, last_update, unfinished_updates
+from headrace.launcher.tags import BYTES, UNSETTLED, paths_of
+from headrace.run_configs import ingest_run_config
+from headrace.runs import INGEST_JOB, UPDATE_JOB, fail_dead_runs, last_update, unfinished_updates
 from headrace_resources.intake import leases
 from headrace_resources.intake.batching import Size, after_serving, batches, quiet_jobs
 from headrace_resources.ledger import Job
@@ -127,4 +127,4 @@ class Dispatcher:
         if number is None:
             return None
         memory.unloaded_since, memory.rules = None, self._rules
-        return RunRequest(job_name=UPDATE_JOB, run_config=update_run_config(paths), tags={TRY: str(number)})
+        return RunRequest(job_name=UPDATE_JOB, run_config=ingest_run_config(paths), tags={TRY: str(number)})

@@ -82,7 +82,7 @@ class Config(Section):
                 raise ValueError(
                     f"sources.{name}.pattern has no {{country}}; add it, or set country or country_field"
                 )
-        tables = [f"{source}_{country}" for source in self.active_sources for country in self.countries]
+        tables = [f"{source}_{country}" for source, country in self.raw_tables]
         if len(set(tables)) < len(tables):
             twice = next(table for table in tables if tables.count(table) > 1)
             raise ValueError(f"sources: two raw tables would be named {twice}; rename a source or country")
@@ -106,6 +106,11 @@ class Config(Section):
     @property
     def active_sources(self) -> dict[str, Source]:
         return {name: source for name, source in self.sources.items() if source.enabled}
+
+    @property
+    def raw_tables(self) -> list[tuple[str, str]]:
+        """The source and country of each."""
+        return [(source, country) for source in self.active_sources for country in self.countries]
 
     def parsing_digest(self, source: str) -> str:
         """Changes when the same bytes would give other rows."""

@@ -106,8 +106,7 @@ def generated_files(config: Config) -> dict[str, str]:
         "schema": "{{ 'raw' if target.type == 'duckdb' else target.schema ~ '_raw' }}",
         "tables": [
             {"name": f"{name}_{country}", "config": {"meta": {"sources": [name], "country": country}}}
-            for name in config.active_sources
-            for country in config.countries
+            for name, country in config.raw_tables
         ]
         + [{"name": "rejects", "config": {"meta": {"sources": list(config.active_sources)}}}],
     }

@@ -14,7 +14,7 @@ from headrace_resources.project import Project
 from headrace_resources.reading.people import hashes_of
 from headrace_resources.reading.pipeline import tally
 
-__all__ = ["Findings", "erase", "find", "remove"]
+__all__ = ["Findings", "find", "remove"]
 
 
 def _rewrite(project: Project, job: Job, version: Version, file: LakeFile, erased: frozenset[str]) -> None:
@@ -63,10 +63,3 @@ def remove(project: Project, findings: Findings) -> None:
             if holds or (not job and file.mentions(findings.ids)):
                 store.delete(key)
         _blank_errors(project, findings)
-
-
-def erase(project: Project, user: str) -> Findings:
-    with project.ledger.writer_lock(notify):
-        findings = find(project, user)
-        remove(project, findings)
-    return findings

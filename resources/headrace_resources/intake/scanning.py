@@ -32,6 +32,13 @@ def gone(job: Job) -> Job:
     return failed(job, DELETED_UNREAD) if job.status is Status.IN_QUEUE else job
 
 
+def _unwanted(job: Job | None) -> Job | None:
+    """Left as it is, the job of a file that matches no source any more would fail every run."""
+    if job and (job.is_pending or job.is_failing):
+        return replace(failed(job, "it no longer matches a source"), deleted=True)
+    return None
+
+
 def reading_settings(project: Project, source: str) -> str:
     """Changes when reading the same file again could end differently."""
     return f"{project.config.parsing_digest(source)}:{digest(project.config.limits.model_dump())}"
@@ -67,12 +74,8 @@ class Scanner:
         """What the ledger should hold for this path, or None if it does."""
         if entry is None:
             return gone(job) if job and not job.deleted else None
-        if route := self._project.router.route(path):
-            return self._seen(entry, route, job)
-        # Left as it is, it would fail every run for a source that is no longer wanted.
-        if job and (job.is_pending or job.is_failing):
-            return replace(failed(job, "it no longer matches a source"), deleted=True)
-        return None
+        route = self._project.router.route(path)
+        return self._seen(entry, route, job) if route else _unwanted(job)
 
     def observe(self, path: str) -> Job | None:
         """Records one path as it is now, whatever a notification claimed. Returns its job if that changed."""
@@ -96,7 +99,8 @@ class Scanner:
         known = {job.path: job for job in jobs}
         for entry in entries:
             job = known.pop(entry.path, None)
-            if changed := self._change(entry.path, entry, job):
+            route = self._project.router.route(entry.path)
+            if changed := self._seen(entry, route, job) if route else _unwanted(job):
                 # Either way round, because a file server's clock can be ahead of ours.
                 if abs(time.time() - entry.changed_at) < self._settle_seconds:
                     continue
@@ -105,7 +109,7 @@ class Scanner:
                     doubtful.append(entry.path)
                 else:
                     changes.append(changed)
-            elif not (self._project.router.route(entry.path) or is_ignored(entry.path)):
+            elif not (route or is_ignored(entry.path)):
                 scan.unmatched.append(printable(entry.path))
         stored = self._project.ledger.put_many(changes)
         outrun = [change.path for change, job in zip(changes, stored, strict=True) if job is None]

@@ -34,24 +34,26 @@ class FolderStore:
         if not self.root.is_dir():
             raise UsageError(f"the folder {self.root} does not exist; create or mount it")
         try:
-            yield from self._walk("", prefix, after, frozenset())
+            yield from self._walk("", prefix, after, ())
         except PermissionError as error:
             raise HeadraceError(
                 f"cannot list {error.filename}: permission denied; let this user read it"
             ) from None
 
-    def _walk(self, folder: str, prefix: str, after: str, parents: frozenset[Path]) -> Iterator[Entry]:
-        here = (self.root / folder).resolve()
-        if here in parents:  # A link back to a folder above.
-            return
-        with suppress(FileNotFoundError), os.scandir(here) as found:
+    def _walk(
+        self, folder: str, prefix: str, after: str, parents: tuple[tuple[int, int], ...]
+    ) -> Iterator[Entry]:
+        with suppress(FileNotFoundError), os.scandir(place := f"{self.url}/{folder}") as found:
+            status = os.stat(place)  # noqa: PTH116  # Making a Path for each folder would double a listing's time.
+            if (here := (status.st_dev, status.st_ino)) in parents:  # A link back to a folder above.
+                return
             for path, item in sorted((folder + item.name + "/" * item.is_dir(), item) for item in found):
                 if path == "lost+found/":  # The top of a mounted disk has one, which only root can read.
                     continue
                 if path.endswith("/"):
                     wanted = path.startswith(prefix) or prefix.startswith(path)
                     if wanted and (path > after or after.startswith(path)):
-                        yield from self._walk(path, prefix, after, parents | {here})
+                        yield from self._walk(path, prefix, after, (*parents, here))
                 elif path > after and path.startswith(prefix) and item.is_file():
                     with suppress(FileNotFoundError):
                         yield _entry(path, item.stat())

@@ -1,22 +1,22 @@
-"""What the dispatcher and the schedules need to know about runs."""
+"""What sensors, schedules, alerts and commands ask about Dagster's runs."""
 
-from dagster import (
-    DagsterEventType,
-    DagsterInstance,
-    DagsterRunStatus,
-    RunRecord,
-    RunsFilter,
-)
+from dagster import DagsterEventType, DagsterInstance, DagsterRun, DagsterRunStatus, RunRecord, RunsFilter
 
 from headrace_resources.ledger.owners import process_is_gone
 
+INGEST_JOB = "ingest"
 UPDATE_JOB = "update"
 FINISHED = [DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE, DagsterRunStatus.CANCELED]
-_UNFINISHED = [status for status in DagsterRunStatus if status not in FINISHED]
+UNFINISHED = [status for status in DagsterRunStatus if status not in FINISHED]
+
+
+def job_label(run: DagsterRun) -> str:
+    """Dagster's own job for assets that are materialized from the UI is named __ASSET_JOB."""
+    return "materialize" if run.job_name.startswith("__") else run.job_name
 
 
 def unfinished_updates(instance: DagsterInstance) -> list[RunRecord]:
-    return list(instance.get_run_records(RunsFilter(job_name=UPDATE_JOB, statuses=_UNFINISHED)))
+    return list(instance.get_run_records(RunsFilter(job_name=UPDATE_JOB, statuses=UNFINISHED)))
 
 
 def last_update(instance: DagsterInstance) -> RunRecord | None:
