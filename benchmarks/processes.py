@@ -48,6 +48,7 @@ def measure(command: Sequence[str | Path], folder: Path, **variables: str) -> Sa
         while not finished.wait(0.2):
             readings.append(_tree_bytes(root))
 
+    os.sync()  # Otherwise this process would wait for what the last one left unwritten.
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start = time.perf_counter()
         with subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=errors) as process:

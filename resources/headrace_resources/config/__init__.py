@@ -115,4 +115,4 @@ class Config(Section):
     def parsing_digest(self, source: str) -> str:
         """Changes when the same bytes would give other rows."""
         settings = self.sources[source]
-        return digest(settings.parsing(), sorted(self.countries) if settings.country_field else None)
+        return digest(settings.parsing, sorted(self.countries) if settings.country_field else None)

@@ -1,6 +1,7 @@
 """The `sources` section: where a source's files lie, how they are typed and which copy wins."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -108,6 +109,7 @@ class Source(Section):
         """A row needs a value in one column of each group."""
         return [*([name] for name in self.key), *self.required]
 
+    @cached_property
     def parsing(self) -> dict[str, Any]:
         """The settings that decide what ingest makes of a file's bytes."""
         elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete"}

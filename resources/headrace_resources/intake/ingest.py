@@ -106,7 +106,7 @@ def _restamp(project: Project, job: Job) -> None:
 
 def files_at_once(cores: int) -> int:
     """The extra ones keep the cores busy while others wait for the disk or the network."""
-    return min(cores, 8) + 2
+    return min(cores, 8) + 4
 
 
 def ingest(project: Project, paths: list[str], run_id: str = "") -> Iterator[Job]:

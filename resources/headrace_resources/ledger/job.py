@@ -26,7 +26,7 @@ class Version:
     # Good rows and rejected rows, by country.
     rows: dict[str, int]
     rejected: dict[str, int]
-    # What the reader saw of the file's fields, for the drift check.
+    # What the reader saw of the file's fields, for the drift check. Empty once that has run.
     profile: dict[str, Any] = field(default_factory=dict)
 
     @property

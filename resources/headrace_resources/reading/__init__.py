@@ -4,18 +4,23 @@
 rows of JSON text, `survey` finds how they spell the declared fields, and `thorough` types them in SQL.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from headrace_resources.reading.delivery import Delivery, Parsed
 
 __all__ = ["Delivery", "Parsed", "read_file", "retype"]
 
+# One for each core, so each reuses its memory. The threads that wait for disk and network are more.
+_readers = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+
 
 def read_file(file: Path, delivery: Delivery, output: Path) -> Parsed:
     """Reads a landing file. Raises BadFileError if it fails whole."""
     from headrace_resources.reading import pipeline  # Most commands never need DuckDB.
 
-    return pipeline.read_file(file, delivery, output)
+    return _readers.submit(pipeline.read_file, file, delivery, output).result()
 
 
 def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import combinations
 
@@ -10,6 +10,8 @@ from headrace_resources.config.sources import Column, Source
 
 # The keys that lead to a value, from the top of a row.
 FieldPath = tuple[str, ...]
+# The keys of each object.
+_Keys = frozenset[tuple[FieldPath, tuple[str, ...]]]
 COUNTRY = "_country"
 
 
@@ -27,6 +29,17 @@ def _remainders(key: str, wanted: FieldPath) -> tuple[FieldPath, ...]:
     """What is left of `wanted` below `key`. One key may stand for several, as context_page_url does."""
     sizes = range(1, len(wanted) + 1)
     return tuple(wanted[size:] for size in sizes if normal(key) == normal(".".join(wanted[:size])))
+
+
+@lru_cache(maxsize=2**10)
+def _walk(keys: _Keys, at: FieldPath, wanted: FieldPath) -> tuple[tuple[FieldPath, bool], ...]:
+    """Each path in the file that leads towards `wanted`, and whether it is the field itself."""
+    return tuple(
+        found
+        for key in dict(keys).get(at, ())
+        for rest in _remainders(key, wanted)
+        for found in [((*at, key), not rest), *(_walk(keys, (*at, key), rest) if rest else ())]
+    )
 
 
 class Fields:
@@ -55,33 +68,28 @@ class Fields:
     def may_lead_to_one(self, key: str) -> bool:
         return normal(key) in self._parts
 
-    def _walk(
-        self, keys: Mapping[FieldPath, Iterable[str]], at: FieldPath, wanted: FieldPath
-    ) -> Iterator[tuple[FieldPath, bool]]:
-        """Each path in the file that leads towards `wanted`, and whether it is the field itself."""
-        for key in keys.get(at, ()):
-            for rest in _remainders(key, wanted):
-                yield (*at, key), not rest
-                if rest:
-                    yield from self._walk(keys, (*at, key), rest)
+    def _relevant(self, keys: Mapping[FieldPath, Iterable[str]]) -> _Keys:
+        """Most of a source's files agree in these, so the walks over them are remembered."""
+        return frozenset((at, tuple(filter(self.may_lead_to_one, found))) for at, found in keys.items())
 
     def parents(self, keys: Mapping[FieldPath, Iterable[str]]) -> set[FieldPath]:
         """The objects whose keys matter, as declared and as far as `keys` shows other spellings."""
         declared = {path[:size] for path in self._all for size in range(len(path))}
-        return declared | {
-            path for wanted in self._all for path, is_field in self._walk(keys, (), wanted) if not is_field
-        }
+        relevant = self._relevant(keys)
+        walked = (found for wanted in self._all for found in _walk(relevant, (), wanted))
+        return declared | {path for path, is_field in walked if not is_field}
 
     def spellings(self, keys: Mapping[FieldPath, Iterable[str]]) -> dict[str, list[FieldPath]]:
+        relevant = self._relevant(keys)
         return {
-            name: list(dict.fromkeys(path for wanted in paths for path in self._spellings(keys, wanted)))
+            name: list(dict.fromkeys(path for wanted in paths for path in self._spellings(relevant, wanted)))
             for name, paths in self._wanted.items()
         }
 
-    def _spellings(self, keys: Mapping[FieldPath, Iterable[str]], wanted: FieldPath) -> list[FieldPath]:
+    def _spellings(self, keys: _Keys, wanted: FieldPath) -> list[FieldPath]:
         # Where both `id` and `_id` are declared, neither stands in for the other.
         others = self._as_written - {".".join(wanted)}
-        found = [path for path, is_field in self._walk(keys, (), wanted) if is_field]
+        found = [path for path, is_field in _walk(keys, (), wanted) if is_field]
         return sorted(
             (path for path in found if ".".join(path) not in others), key=lambda path: (path != wanted, path)
         )

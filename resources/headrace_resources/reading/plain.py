@@ -47,7 +47,8 @@ def _columns(batch: Batch, rows: int, delivery: Delivery, survey: Survey) -> dic
         ]
         columns[name] = reduce(pc.coalesce, options) if options else pa.nulls(rows, ARROW_TYPES[column.type])
     for group in source.required_groups:
-        require(all_of(reduce(pc.or_, (columns[name].is_valid() for name in group))))
+        if all(columns[name].null_count for name in group):
+            require(all_of(reduce(pc.or_, (columns[name].is_valid() for name in group))))
     if delivery.erased:
         users, visitors = (
             [
@@ -68,17 +69,17 @@ def _lake_rows(batch: Batch, delivery: Delivery, fields: Fields, survey: Survey)
     survey.keys = {parent: survey.keys.get(parent, {}) for parent in parents}
     survey.spellings, rows = fields.spellings(survey.keys), len(batch.lines)
     require(any(survey.spellings.values()))
-    return pa.table(
-        _columns(batch, rows, delivery, survey)
-        | {
-            "_country": pa.repeat(constant(delivery.route.country), rows),
-            "_path": pa.repeat(constant(delivery.path), rows),
-            "_delivered_on": pa.repeat(constant(delivery.route.day).cast(pa.date32()), rows),
-            "_line": pa.arange(survey.rows - rows + 1, survey.rows + 1),
-            "_raw": batch.lines,
-            "_reject": pa.nulls(rows, pa.string()),
-        }
-    )
+    optional = _columns(batch, rows, delivery, survey)
+    always = {
+        "_country": pa.repeat(constant(delivery.route.country), rows),
+        "_path": pa.repeat(constant(delivery.path), rows),
+        "_delivered_on": pa.repeat(constant(delivery.route.day).cast(pa.date32()), rows),
+        "_line": pa.arange(survey.rows - rows + 1, survey.rows + 1),
+        "_raw": batch.lines,
+    }
+    columns = optional | always | {"_reject": pa.nulls(rows, pa.string())}
+    schema = pa.schema(pa.field(name, values.type, name not in always) for name, values in columns.items())
+    return pa.table(columns, schema)
 
 
 def _writer(sink: Any, schema: Any, source: Source) -> Any:

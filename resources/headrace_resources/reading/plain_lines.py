@@ -134,7 +134,13 @@ class Parser:
     def batches(self, file: IO[bytes], batch_bytes: int) -> Iterator[Batch]:
         """Raises NotPlainError or an ArrowException at a line that is blank, broken or past a limit."""
         file.seek(0)
-        self._learn(_whole_lines(file, _FIRST_BYTES))
+        head = _whole_lines(file, _FIRST_BYTES)
+        if not len(self.schema):
+            self._learn(head)
         file.seek(0)
         while (left := size_of(file) - file.tell()) > 0:
-            yield self._batch(_whole_lines(file, min(left, batch_bytes)))
+            batch = self._batch(_whole_lines(file, min(left, batch_bytes)))
+            # A path with no value may be null here, or be known only from the other file.
+            if any(values.null_count == len(values) for values in batch.values.values()):
+                self._learn(head)
+            yield batch

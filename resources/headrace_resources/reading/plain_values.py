@@ -37,6 +37,10 @@ def _bounds(numbers: Any) -> tuple[float, float]:
     return (math.inf, -math.inf) if found["min"] is None else (found["min"], found["max"])
 
 
+def _shortest(texts: Any) -> float:
+    return _bounds(pc.binary_length(texts))[0]
+
+
 def _matching(texts: Any, pattern: str) -> Any:
     require(all_of(pc.match_substring_regex(texts, f"^{pattern}$")))
     return texts
@@ -53,10 +57,10 @@ def _unwrapped(values: Any) -> tuple[str, Any]:
     return f"{wrappers}{values.type}", values
 
 
-def _times(form: str, values: Any, source: Source) -> Any:
+def _times(form: str, values: Any, shortest: float, source: Source) -> Any:
     match form:
         case "string" | "$date string":
-            require(_bounds(pc.binary_length(values))[0] >= len("2026-05-04T10:00"))
+            require(shortest >= len("2026-05-04T10:00"))
             try:
                 return values.cast(pa.timestamp("us", "UTC"))
             except pa.ArrowInvalid:  # They have no offset.
@@ -73,9 +77,11 @@ def _times(form: str, values: Any, source: Source) -> Any:
 
 def typed(given: Any, column: Column, source: Source, has_escapes: bool) -> Any:
     kind, (form, values) = column.type, _unwrapped(given)
-    if form.endswith("string") and _bounds(pc.binary_length(values))[0] == 0:
+    shortest = _shortest(values) if form.endswith("string") else math.inf
+    if shortest == 0:
         require(form == "string")
         values = pc.if_else(pc.equal(values, _EMPTY), _NO_TEXT, values)
+        shortest = _shortest(values)
     match kind, form:
         case (_, "null") | ("text" | "integer", "int64") | ("boolean", "bool"):
             pass
@@ -84,7 +90,7 @@ def typed(given: Any, column: Column, source: Source, has_escapes: bool) -> Any:
                 values.validate(full=True)
                 require(not pc.any(pc.starts_with(values, '{"$')).as_py())
         case "timestamp", _:
-            values = _times(form, values, source).cast(ARROW_TYPES[kind])
+            values = _times(form, values, shortest, source).cast(ARROW_TYPES[kind])
             first, last = _bounds(values.cast(pa.int64()))
             require(first >= _YEAR_2000_MICROSECONDS and last < _YEAR_10000_MICROSECONDS)
         case "decimal", "int64" | "double":  # A double holds 15 digits exactly.
@@ -95,5 +101,6 @@ def typed(given: Any, column: Column, source: Source, has_escapes: bool) -> Any:
             _matching(values, r"-?\d{1,18}")
         case _:
             require(kind == "float" and form in ("int64", "double") and all_of(pc.is_finite(values)))
-    values = values.cast(ARROW_TYPES[kind])
+    if values.type != ARROW_TYPES[kind]:
+        values = values.cast(ARROW_TYPES[kind])
     return pc.utf8_lower(values) if column.lowercase and kind == "text" else values

@@ -41,15 +41,22 @@ def parsed_row(text: str) -> Any:
         return None
 
 
-def _types_by_path(objects: list[Any], survey: Survey, at: FieldPath = ()) -> dict[FieldPath, set[str]]:
+def _types_by_path(
+    objects: list[Any], survey: Survey, leaves: set[FieldPath], at: FieldPath = ()
+) -> dict[FieldPath, set[str]]:
     types: dict[FieldPath, set[str]] = {}
     objects = [found for found in objects if isinstance(found, dict)]
     for key in survey.keys.get(at, ()):
-        values = [value for found in objects if (value := found.get(key)) is not None and value != ""]
-        # Only an object's type depends on what it holds.
-        by_kind = {id(value) if type(value) is dict else type(value): value for value in values}
-        types[*at, key] = set(filter(None, map(type_name, by_kind.values())))
-        types |= _types_by_path(values, survey, (*at, key))
+        values = [found.get(key) for found in objects]
+        path = (*at, key)
+        if path in survey.keys:
+            types |= _types_by_path(values, survey, leaves, path)
+        if path in leaves:
+            # Only an object's type depends on what it holds.
+            kinds = {
+                id(value) if type(value) is dict else type(value): value for value in values if value != ""
+            }
+            types[path] = set(filter(None, map(type_name, kinds.values())))
     return types
 
 
@@ -58,7 +65,7 @@ def profile_of(survey: Survey, misfits: dict[str, list[int]]) -> dict[str, Any]:
     readers = {path: name for name, paths in survey.spellings.items() for path in paths}
     uses = {(*parent, key): use for parent, keys in survey.keys.items() for key, use in keys.items()}
     leaves = [path for path in uses if path in readers or path not in survey.keys]
-    types = _types_by_path([parsed_row(text) for text in survey.sample], survey)
+    types = _types_by_path([parsed_row(text) for text in survey.sample], survey, set(leaves))
     seen = [
         [
             [key[:_LONGEST_NAME] for key in path],

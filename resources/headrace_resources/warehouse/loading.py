@@ -117,6 +117,12 @@ def claim_warehouse(project: Project, warehouse: Warehouse) -> None:
         )
 
 
+def _as_loaded(job: Job, added_keys: set[str]) -> Job:
+    """The drift check has had its profile, which is most of a job and would slow every later listing."""
+    good = replace(job.good, profile={}) if job.good and job.good.key in added_keys else job.good
+    return replace(job, good=good, unloaded=False)
+
+
 def load(
     project: Project,
     reload: Callable[[Job], bool] | None = None,
@@ -148,5 +154,6 @@ def load(
         loaded = Loaded(plan, jobs, added)
         if report:
             report(loaded)
-        ledger.put_many(replace(job, unloaded=False) for job in jobs if job.unloaded)
+        keys = {version.key for version in added}
+        ledger.put_many(_as_loaded(job, keys) for job in jobs if job.unloaded)
     return loaded
