@@ -78,3 +78,10 @@ def test_importing_the_reader_loads_no_engine():
         "import sys, headrace_resources.project; print({'duckdb', 'pyarrow', 'chardet'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+def test_a_lowered_limit_also_holds_for_fields_that_an_earlier_file_had(sandbox):
+    rows = jsonl(*({"id": str(number)} for number in range(1000)), {"id": "deep", "a": {"b": {"c": 1}}})
+    assert read(sandbox, "transactions", rows).rejects == {}
+    sandbox.configure(limits={"max_depth": 2})
+    assert list(read(sandbox, "transactions", rows).rejects) == [1001]

@@ -1,4 +1,4 @@
-# The generated staging models share one macro; these cover its two orders.
+# The generated staging models share one macro. The first two cover its orders, the rest each source's settings.
 unit_tests:
   - name: latest_version_wins_and_tombstones_remove
     model: stg_users
@@ -35,3 +35,59 @@ unit_tests:
     expect:
       rows:
         - {event_id: e, status: kept}
+
+  - name: transactions_keep_their_latest_version
+    model: stg_transactions
+    given:
+      - input: source('raw', 'transactions_sg')
+        format: csv
+        rows: |
+          country,id,status,updated_at,deleted,_delivered_on,_path,_line
+          sg,a,kept,2026-03-02 10:00:00,,2026-03-02,x,1
+          sg,a,old,2026-03-01 10:00:00,,2026-03-09,x,1
+          sg,b,removed,2026-03-02 10:00:00,true,2026-03-02,x,2
+    expect:
+      rows:
+        - {id: a, status: kept}
+
+  - name: profiles_keep_their_latest_version
+    model: stg_profiles
+    given:
+      - input: source('raw', 'profiles_sg')
+        format: csv
+        rows: |
+          country,id,name,updated_at,deleted,_delivered_on,_path,_line
+          sg,a,kept,2026-03-02 10:00:00,,2026-03-02,x,1
+          sg,a,old,2026-03-01 10:00:00,,2026-03-09,x,1
+          sg,b,removed,2026-03-02 10:00:00,true,2026-03-02,x,2
+    expect:
+      rows:
+        - {id: a, name: kept}
+
+  - name: wallets_keep_their_latest_version
+    model: stg_wallets
+    given:
+      - input: source('raw', 'wallets_sg')
+        format: csv
+        rows: |
+          country,id,user_id,updated_at,deleted,_delivered_on,_path,_line
+          sg,a,kept,2026-03-02 10:00:00,,2026-03-02,x,1
+          sg,a,old,2026-03-01 10:00:00,,2026-03-09,x,1
+          sg,b,removed,2026-03-02 10:00:00,true,2026-03-02,x,2
+    expect:
+      rows:
+        - {id: a, user_id: kept}
+
+  - name: referrals_keep_their_latest_version
+    model: stg_referrals
+    given:
+      - input: source('raw', 'referrals_sg')
+        format: csv
+        rows: |
+          country,id,referee_id,updated_at,deleted,_delivered_on,_path,_line
+          sg,a,kept,2026-03-02 10:00:00,,2026-03-02,x,1
+          sg,a,old,2026-03-01 10:00:00,,2026-03-09,x,1
+          sg,b,removed,2026-03-02 10:00:00,true,2026-03-02,x,2
+    expect:
+      rows:
+        - {id: a, referee_id: kept}

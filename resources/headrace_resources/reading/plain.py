@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
+from headrace_resources.config.limits import Limits
 from headrace_resources.config.sources import Source
 from headrace_resources.reading.delivery import Delivery
 from headrace_resources.reading.fields import FieldPath, Fields
@@ -21,8 +22,8 @@ from headrace_resources.reading.plain_values import ARROW_TYPES, constant, typed
 from headrace_resources.reading.survey import SAMPLE_LINES, Survey
 
 _ROW_GROUP_BYTES = 16 * 2**20
-# By source and country, of the file that was read last.
-_last_schemas: dict[tuple[str, str], Any] = {}
+# Of the last file of each source and country, with the limits that it was held to.
+_last_schemas: dict[tuple[str, str, Limits], Any] = {}
 
 
 def _note_keys(batch: Batch, learned: set[FieldPath], survey: Survey) -> None:
@@ -109,12 +110,13 @@ def _write(file: IO[bytes], parser: Parser, delivery: Delivery, fields: Fields, 
 
 def write_plain(file: IO[bytes], delivery: Delivery, fields: Fields, output: Path) -> Survey | None:
     """None if the file needs more."""
-    source, feed = delivery.source, (delivery.route.source, delivery.route.country)
+    source, limits = delivery.source, delivery.config.limits
+    feed = delivery.route.source, delivery.route.country, limits
     if source.country_field or any(column.values for column in source.columns.values()):
         return None
     # Another file's schema may be all that is in the way, so the last try is without.
     for schema in [last, None] if (last := _last_schemas.get(feed)) else [None]:
-        parser = Parser(delivery.config.limits, schema)
+        parser = Parser(limits, schema)
         try:
             survey = _write(file, parser, delivery, fields, output)
         except (NotPlainError, pa.ArrowException, UnicodeError):
