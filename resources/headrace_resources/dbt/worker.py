@@ -36,8 +36,11 @@ def main(parse_folder: Path) -> None:
     commands: SimpleQueue[dict[str, Any]] = SimpleQueue()
     threading.Thread(target=_listen, args=[commands], daemon=True).start()
 
+    sending = threading.Lock()  # dbt reports from each of its threads.
+
     def send(**message: object) -> None:
-        channel.write(json.dumps(message, default=str) + "\n")
+        with sending:
+            channel.write(json.dumps(message, default=str) + "\n")
 
     # Start-up makes millions of objects that live to the end; collecting among them is wasted.
     gc.disable()

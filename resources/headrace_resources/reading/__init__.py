@@ -12,7 +12,7 @@ from headrace_resources.reading.delivery import Delivery, Parsed
 
 __all__ = ["Delivery", "Parsed", "read_file", "retype"]
 
-# One for each core, so each reuses its memory. The threads that wait for disk and network are more.
+# One thread for each core, however many callers there are: more would only spoil caches and hold memory.
 _readers = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
 
 

@@ -64,8 +64,8 @@ def _columns(batch: Batch, rows: int, delivery: Delivery, survey: Survey) -> dic
 
 
 def _lake_rows(batch: Batch, delivery: Delivery, fields: Fields, survey: Survey) -> Any:
-    # A parent that is text may hold JSON.
     parents = fields.parents(survey.keys)
+    # A parent that is text may hold JSON.
     require(not any(batch.values[path].type == pa.string() for path in parents & batch.values.keys()))
     survey.keys = {parent: survey.keys.get(parent, {}) for parent in parents}
     survey.spellings, rows = fields.spellings(survey.keys), len(batch.lines)

@@ -34,26 +34,26 @@ class FolderStore:
         if not self.root.is_dir():
             raise UsageError(f"the folder {self.root} does not exist; create or mount it")
         try:
-            yield from self._walk("", prefix, after, ())
+            yield from self._walk("", prefix, after, (os.path.realpath(self.root),))
         except PermissionError as error:
             raise HeadraceError(
                 f"cannot list {error.filename}: permission denied; let this user read it"
             ) from None
 
-    def _walk(
-        self, folder: str, prefix: str, after: str, parents: tuple[tuple[int, int], ...]
-    ) -> Iterator[Entry]:
-        with suppress(FileNotFoundError), os.scandir(place := f"{self.url}/{folder}") as found:
-            status = os.stat(place)  # noqa: PTH116  # Making a Path for each folder would double a listing's time.
-            if (here := (status.st_dev, status.st_ino)) in parents:  # A link back to a folder above.
-                return
+    def _walk(self, folder: str, prefix: str, after: str, places: tuple[str, ...]) -> Iterator[Entry]:
+        """`places` are where this folder and those above it really are. Some mounts have no inode numbers."""
+        *parents, here = places
+        if here in parents:  # A link back to a folder above.
+            return
+        with suppress(FileNotFoundError), os.scandir(here) as found:
             for path, item in sorted((folder + item.name + "/" * item.is_dir(), item) for item in found):
                 if path == "lost+found/":  # The top of a mounted disk has one, which only root can read.
                     continue
                 if path.endswith("/"):
                     wanted = path.startswith(prefix) or prefix.startswith(path)
                     if wanted and (path > after or after.startswith(path)):
-                        yield from self._walk(path, prefix, after, (*parents, here))
+                        place = os.path.realpath(item.path) if item.is_symlink() else item.path
+                        yield from self._walk(path, prefix, after, (*places, place))
                 elif path > after and path.startswith(prefix) and item.is_file():
                     with suppress(FileNotFoundError):
                         yield _entry(path, item.stat())
