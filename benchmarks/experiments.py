@@ -77,6 +77,7 @@ class Bench:
                     for name, project in ("next day", short), ("next day, long history", long):
                         if project:
                             project.land([data.delivery(day)])
+                            project.warm()
                             self._record(name, project.build("run"))
                     if "rebuild" in self.wanted:
                         self._record("rebuild", short.build("rebuild"))

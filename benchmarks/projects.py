@@ -19,6 +19,12 @@ load(Project.find())
 """
 
 
+def _read_through(file: Path) -> None:
+    with file.open("rb") as content:
+        while content.read(1 << 22):
+            pass
+
+
 class BenchProject:
     def __init__(self, root: Path, memory_limit: str | None = None) -> None:
         shutil.rmtree(root, ignore_errors=True)
@@ -43,10 +49,14 @@ class BenchProject:
                 link = self.landing / file.relative_to(delivery.folder)
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(file)
-                with file.open("rb") as content:
-                    while content.read(1 << 22):
-                        pass
+                _read_through(file)
             self.events += delivery.events
+
+    def warm(self) -> None:
+        """A project that stood idle may have left the file cache, in which a newly built one still is."""
+        _read_through(self.root / "data/dev/warehouse.duckdb")
+        for file in self.landing.rglob("*"):
+            file.stat()
 
     def headrace(self, *arguments: str, **variables: str) -> Sample:
         return measure([_PROGRAMS / "headrace", *arguments], self.root, **variables)
