@@ -13,7 +13,7 @@ from headrace_resources.intake.scanning import DELETED_UNREAD, Scanner, reading_
 from headrace_resources.lake import version_key
 from headrace_resources.ledger import Job, Status, Version
 from headrace_resources.project import Project
-from headrace_resources.reading import Delivery
+from headrace_resources.reading import MOST_READERS, Delivery
 from headrace_resources.routing import Route, is_marker
 
 Outcome = Callable[[Job], Job]
@@ -106,7 +106,7 @@ def _restamp(project: Project, job: Job) -> None:
 
 def files_at_once(cores: int) -> int:
     """The extra ones keep the cores busy while others wait for the disk or the network."""
-    return min(cores, 8) + 4
+    return min(cores, MOST_READERS) + 4
 
 
 def ingest(project: Project, paths: list[str], run_id: str = "") -> Iterator[Job]:

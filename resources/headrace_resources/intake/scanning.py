@@ -32,13 +32,6 @@ def gone(job: Job) -> Job:
     return failed(job, DELETED_UNREAD) if job.status is Status.IN_QUEUE else job
 
 
-def _unwanted(job: Job | None) -> Job | None:
-    """Left as it is, the job of a file that matches no source any more would fail every run."""
-    if job and (job.is_pending or job.is_failing):
-        return replace(failed(job, "it no longer matches a source"), deleted=True)
-    return None
-
-
 def reading_settings(project: Project, source: str) -> str:
     """Changes when reading the same file again could end differently."""
     return f"{project.config.parsing_digest(source)}:{digest(project.config.limits.model_dump())}"
@@ -70,18 +63,22 @@ class Scanner:
             retracted=job.retracted and (job.content_hash is not None or job.stamp == entry.stamp),
         )
 
-    def _change(self, path: str, entry: Entry | None, job: Job | None) -> Job | None:
-        """What the ledger should hold for this path, or None if it does."""
+    def _change(self, route: Route | None, entry: Entry | None, job: Job | None) -> Job | None:
+        """What the ledger should hold for a path, or None if it does."""
         if entry is None:
             return gone(job) if job and not job.deleted else None
-        route = self._project.router.route(path)
-        return self._seen(entry, route, job) if route else _unwanted(job)
+        if route:
+            return self._seen(entry, route, job)
+        # Left as it is, it would fail every run for a source that is no longer wanted.
+        if job and (job.is_pending or job.is_failing):
+            return replace(failed(job, "it no longer matches a source"), deleted=True)
+        return None
 
     def observe(self, path: str) -> Job | None:
         """Records one path as it is now, whatever a notification claimed. Returns its job if that changed."""
-        project = self._project
+        project, route = self._project, self._project.router.route(path)
         # The job is read first, so that whoever saw a newer file makes this write fail.
-        while changed := self._change(path, job=project.ledger.get(path), entry=project.landing.stat(path)):
+        while changed := self._change(route, job=project.ledger.get(path), entry=project.landing.stat(path)):
             if is_marker(path) and not changed.deleted:
                 self._record_files_under(path.removesuffix(COMPLETE_MARKER))
             if stored := project.ledger.put_many([changed])[0]:
@@ -100,7 +97,7 @@ class Scanner:
         for entry in entries:
             job = known.pop(entry.path, None)
             route = self._project.router.route(entry.path)
-            if changed := self._seen(entry, route, job) if route else _unwanted(job):
+            if changed := self._change(route, entry, job):
                 # Either way round, because a file server's clock can be ahead of ours.
                 if abs(time.time() - entry.changed_at) < self._settle_seconds:
                     continue

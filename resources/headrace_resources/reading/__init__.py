@@ -10,10 +10,11 @@ from pathlib import Path
 
 from headrace_resources.reading.delivery import Delivery, Parsed
 
-__all__ = ["Delivery", "Parsed", "read_file", "retype"]
+__all__ = ["MOST_READERS", "Delivery", "Parsed", "read_file", "retype"]
 
+MOST_READERS = 8
 # One thread for each core, however many callers there are: more would only spoil caches and hold memory.
-_readers = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
+_readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS))
 
 
 def read_file(file: Path, delivery: Delivery, output: Path) -> Parsed:
