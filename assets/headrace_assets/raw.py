@@ -130,7 +130,7 @@ def build_raw_assets(config: Config, partitions: PartitionsDefinition) -> Assets
             tags={"country": country, "source": source},
             partitions_def=partitions,
             freshness_policy=freshness(config, source),
-            metadata=column_schema(raw_columns(config.sources[source]))
+            metadata=column_schema(raw_columns(source, config.sources[source]))
             | {"dagster/table_name": f"raw.{source}_{country}"},
             skippable=True,
         )

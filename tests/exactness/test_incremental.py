@@ -1,5 +1,6 @@
 """What an incremental run touches, and how damage is found and repaired. The tests share one project."""
 
+import hashlib
 from datetime import date
 
 import pytest
@@ -111,3 +112,33 @@ def test_a_changed_rule_rebuilds_only_what_it_affects(shop):
 def test_a_dropped_table_comes_back(shop):
     shop.project.warehouse.execute(["drop table marts.channel_daily"])
     assert outcomes(shop.update()) == {"channel_daily": "rebuilt: it is new"}
+
+
+def test_the_key_test_finds_a_second_row_of_a_new_message_on_another_day(sandbox):
+    sandbox.configure(sources={"users": False, "payment_events": False})
+    sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00"))
+    sandbox.update()
+    sandbox.land("events/sg/2026-03-03/a.jsonl", view("b", "11:00"))
+    sandbox.load()
+    sandbox.dbt("run", "--select", "+int_events_enriched")
+    table = "intermediate.int_events_enriched"
+    stray = f"select * replace (date '2020-01-01' as event_date) from {table} where visitor_id = 'b'"
+    sandbox.project.warehouse.execute([f"insert into {table} {stray}"])
+    [failure] = transform(sandbox.project).failures
+    assert failure.startswith("test int_events_enriched_key") and '"copies": 2' in failure
+
+
+def test_two_messages_with_one_hash_stay_apart(sandbox):
+    first, second = "88f430c4b949f52", "6477490c1dbf40e"
+    sandbox.configure(sources={"users": False, "payment_events": False})
+    sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00", messageId=first))
+    sandbox.update()
+    sandbox.land("events/sg/2026-03-03/a.jsonl", view("b", "10:00", messageId=second))
+    assert outcomes(sandbox.update())["stg_events"] == "1 row changes"
+    shared = int(hashlib.md5(first.encode()).hexdigest()[:15], 16)
+    assert sandbox.rows("select _message_hash from staging.stg_events") == [(shared,)] * 2
+    assert sandbox.rows("select visitor_id from marts.sessions order by 1") == [("a",), ("b",)]
+
+    sandbox.land("events/sg/2026-03-02/a.jsonl", view("c", "10:00"))
+    sandbox.update()
+    assert sandbox.rows("select visitor_id from marts.sessions order by 1") == [("b",), ("c",)]

@@ -120,14 +120,13 @@ class Parser:
     def _batch(self, text: bytes) -> Batch:
         end = len(text) - text.endswith(b"\n")
         table = pa.concat_tables(self._tables(text, 0, end), promote_options="permissive")
-        whole = as_array(memoryview(text)[:end])
-        whole.validate(full=True)
-        lines = pc.split_pattern(whole, "\n").values
-        if b"\r" in text:
-            lines = pc.ascii_rtrim(lines, "\r")
+        # The parser has refused all that is not UTF-8.
+        lines = pc.split_pattern(as_array(memoryview(text)[:end]), "\n").values
         # Together these prove that each line is one object.
+        if not all_of(pc.ends_with(lines, "}")):
+            lines = pc.ascii_rtrim(lines, "\r")
+            require(all_of(pc.ends_with(lines, "}")))
         require(len(lines) == len(table) and all_of(pc.starts_with(lines, "{")))
-        require(all_of(pc.ends_with(lines, "}")))
         require(pc.max(pc.binary_length(lines)).as_py() <= self._limits.max_row_bytes)
         return Batch(lines, dict(_by_path(table.schema, table.columns)), has_escapes=b"\\" in text)
 

@@ -1,7 +1,7 @@
 """A load into BigQuery: lake files go into work tables, and one transaction moves them into raw."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -22,7 +22,7 @@ from headrace_resources.warehouse.bigquery_sql import (
     transactions,
 )
 from headrace_resources.warehouse.bookkeeping import HeldFile
-from headrace_resources.warehouse.layout import in_lake
+from headrace_resources.warehouse.layout import MESSAGE_HASH, in_lake
 from headrace_resources.warehouse.plan import LoadPlan, SourceLoad
 
 WORK_SCHEMA = "_work"
@@ -32,12 +32,17 @@ WORK_CLUSTERING = ["_reject", "_country"]
 _BYTES_PER_UPLOAD = 2**30
 _BYTES_PER_ROW_GROUP = 2**26
 _FILES_PER_STATEMENT = 500
+_HASHING = "cast('0x' || left(to_hex(md5(cast(message_id as string))), 15) as int64)"
 
 Item = TypeVar("Item")
 
 
 def _batches(items: list[Item], size: int) -> list[list[Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
+
+
+def _from_lake(columns: Iterable[str]) -> str:
+    return ", ".join(_HASHING if name == MESSAGE_HASH else quote(in_lake(name)) for name in columns)
 
 
 def work_table(plan: LoadPlan, source: SourceLoad) -> str:
@@ -54,7 +59,7 @@ def _lake_rows(file: HeldFile, lake: Store, schema: pa.Schema) -> Iterator[pa.Re
 def _row_groups(source: SourceLoad, lake: Store) -> Iterator[pa.Table]:
     types = ARROW_TYPES | {"timestamp": pa.timestamp("us", "UTC")}  # With no zone it would be a DATETIME.
     columns = {in_lake(name): kind for name, kind in source.columns.items()} | {"_reject": "text"}
-    schema = pa.schema({name: types[kind] for name, kind in columns.items()})
+    schema = pa.schema({name: types[kind] for name, kind in columns.items() if name != MESSAGE_HASH})
     held, size = [], 0
     for file in source.added:
         for batch in _lake_rows(file, lake, schema):
@@ -98,8 +103,7 @@ class LoadSql:
                 "partition by _delivered_on cluster by _path"
             )
 
-    def _logging(self, source: SourceLoad, keys: list[str], rows: str) -> str:
-        selected = ", ".join(map(quote, keys))
+    def _logging(self, source: SourceLoad, selected: str, rows: str) -> str:
         return f"insert into {self._log(source)} select {selected}, {source.version} from {rows}"
 
     def _withdrawing(self, source: SourceLoad, keys: list[str]) -> Iterator[str]:
@@ -114,12 +118,12 @@ class LoadSql:
                 days = ", ".join(sorted({f"date '{file.day}'" for file in files}))
                 paths = ", ".join(literal(file.path) for file in files)
                 rows = f"{table} where _delivered_on in ({days}) and _path in ({paths})"
-                yield self._logging(source, keys, rows)
+                yield self._logging(source, ", ".join(map(quote, keys)), rows)
                 yield f"delete from {rows}"
 
     def _adding(self, source: SourceLoad, keys: list[str]) -> Iterator[str]:
         work = self.warehouse.relation(WORK_SCHEMA, work_table(self.plan, source))
-        columns = ", ".join(quote(in_lake(name)) for name in source.columns)
+        columns = _from_lake(source.columns)
         for country in source.countries:
             delivered = sorted({file.day for file in source.added if country in file.countries})
             for days in _batches(delivered, PARTITIONS_PER_STATEMENT):
@@ -131,7 +135,7 @@ class LoadSql:
         if not source.afresh:
             countries = ", ".join(map(literal, source.countries))
             rows = f"{work} where _reject is null and _country in ({countries})"
-            yield self._logging(source, [in_lake(key) for key in keys], rows)
+            yield self._logging(source, _from_lake(keys), rows)
         if any(file.rejected for file in source.added):
             yield (
                 f"insert into {self._raw('rejects')} select {literal(source.name)}, _country, _path, _line, "

@@ -7,6 +7,9 @@ Columns = dict[str, str]
 # Bumped, with a migration, when the bookkeeping tables change.
 FORMAT = 1
 
+# The first 60 bits of the MD5 of an event's message id. Looking it up over history reads a fifth as much.
+MESSAGE_HASH = "_message_hash"
+
 SHARED_TABLES: dict[str, Columns] = {
     "rejects": {
         "source": "text",
@@ -44,11 +47,16 @@ def row_key(source: Source) -> list[str]:
     return source.key or ["_path", "_line"]
 
 
-def raw_columns(source: Source) -> Columns:
-    declared = {name: column.type for name, column in source.columns.items()}
+def _hashes(name: str) -> Columns:
+    """The load works these out; the lake does not hold them."""
+    return {MESSAGE_HASH: "integer"} if name == "events" else {}
+
+
+def raw_columns(name: str, source: Source) -> Columns:
     return {
         "country": "text",
-        **declared,
+        **{column: declared.type for column, declared in source.columns.items()},
+        **_hashes(name),
         "_path": "text",
         "_delivered_on": "date",
         "_line": "integer",
@@ -61,6 +69,7 @@ def in_lake(column: str) -> str:
     return "_country" if column == "country" else column
 
 
-def log_columns(source: Source) -> Columns:
-    types = raw_columns(source)
-    return {name: types[name] for name in ["country", *row_key(source)]} | {"_version": "integer"}
+def log_columns(name: str, source: Source) -> Columns:
+    types = raw_columns(name, source)
+    keys = ["country", *row_key(source), *_hashes(name)]
+    return {column: types[column] for column in keys} | {"_version": "integer"}

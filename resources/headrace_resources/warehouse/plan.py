@@ -42,7 +42,8 @@ class LoadPlan:
 
 def layout_of(config: Config, source: str) -> str:
     settings = config.sources[source]
-    return digest(list(raw_columns(settings).items()), list(log_columns(settings)), sorted(config.countries))
+    columns, logged = raw_columns(source, settings), log_columns(source, settings)
+    return digest(list(columns.items()), list(logged), sorted(config.countries))
 
 
 def tables_of(config: Config, source: str) -> set[str]:
@@ -102,8 +103,8 @@ def plan_load(
             SourceLoad(
                 name=name,
                 countries=list(config.countries),
-                columns=raw_columns(source),
-                log_columns=log_columns(source),
+                columns=raw_columns(name, source),
+                log_columns=log_columns(name, source),
                 version=load.version,
                 afresh=name in afresh,
                 withdrawn=withdrawn[name],

@@ -5,7 +5,7 @@ models:
     data_tests:
       - unique_key:
           name: int_events_enriched_key
-          arguments: {columns: [country, message_id]}
+          arguments: {columns: [country, message_id], found_by: [country, _message_hash]}
 
   - name: int_session_starts
     description: >-

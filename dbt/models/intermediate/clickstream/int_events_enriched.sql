@@ -1,5 +1,5 @@
 {{ exact(
-    scope=['country', 'message_id', 'event_date'],
+    scope=['country', '_message_hash', 'event_date'],
     unique_key=['country', 'message_id'],
     day='event_date',
     cluster_by=['country', 'visitor_id'],
@@ -66,6 +66,7 @@ origins as (
 select
     origins.country,
     origins.message_id,
+    origins._message_hash,
     origins.event_date,
     origins.event_at,
     origins.visitor_id,

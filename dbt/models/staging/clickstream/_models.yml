@@ -6,4 +6,4 @@ models:
     data_tests:
       - unique_key:
           name: stg_events_key
-          arguments: {columns: [country, message_id]}
+          arguments: {columns: [country, message_id], found_by: [country, _message_hash]}

@@ -1,4 +1,4 @@
-{{ exact(scope=['country', 'message_id'], day='event_date') }}
+{{ exact(scope=['country', '_message_hash'], unique_key=['country', 'message_id'], day='event_date') }}
 
 -- Few messages come twice, so only those are sorted, and only by their narrow columns.
 with repeated as (
@@ -47,5 +47,6 @@ select
     event_at,
     {{ local_date('event_at') }} as event_date,
     coalesce(anonymous_id, user_id) as visitor_id,
-    {{ quoted(settings().sources.events.columns) }}
+    {{ quoted(settings().sources.events.columns) }},
+    _message_hash
 from winners
