@@ -44,8 +44,6 @@ def _options(
 def main() -> None:
     # Importing Dagster makes millions of objects that live to the end; frequent collection only slows it.
     gc.set_threshold(200_000, 20, 100)
-    # Arrow would give its memory back between two files, and pay for it anew with the next.
-    os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")
     show_notices()
     try:
         app()

@@ -96,6 +96,14 @@ def test_a_code_page_is_found_however_far_down_its_first_letter_is(sandbox, enco
     assert read(sandbox, "profiles", table.encode(encoding)).select("name", "id = 'z'") == [(name,)]
 
 
+@pytest.mark.parametrize("damage", [b"\xff", b"\xed\xa0\x80", b"\xc0\x80"])
+@pytest.mark.parametrize("field", ["event", "undeclared"])
+def test_one_damaged_character_far_into_clean_json_lines_costs_only_its_row(sandbox, damage, field):
+    rows = [view(f"v{number}", "10:00", **{field: f"text{number}."}) for number in range(200)]
+    found = read(sandbox, "events", jsonl(*rows).replace(b"text150.", damage))
+    assert list(found.rejects) == [151] and len(found.values("message_id")) == 199
+
+
 def test_one_damaged_byte_in_a_utf8_table_costs_only_its_row(sandbox):
     found = read(sandbox, "profiles", "_id,name\n1,José\n2,Zoë\n".encode() + b"3,\xff\n")
     assert (found.values("name"), list(found.rejects)) == (["José", "Zoë"], [4])

@@ -12,6 +12,9 @@ from headrace_resources.reading.delivery import Delivery, Parsed
 
 __all__ = ["MOST_READERS", "Delivery", "Parsed", "read_file", "retype"]
 
+# Arrow would give its memory back between two files, and pay for it anew. It reads this when imported.
+os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")
+
 MOST_READERS = 8
 # One thread for each core, however many callers there are: more would only spoil caches and hold memory.
 _readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS))

@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetWriter
 
+from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.sources import Source
 from headrace_resources.reading.delivery import Delivery
 from headrace_resources.reading.fields import FieldPath, Fields
 from headrace_resources.reading.people import any_erased
 from headrace_resources.reading.plain_lines import Batch, NotPlainError, Parser, all_of, require
-from headrace_resources.reading.plain_values import ARROW_TYPES, constant, typed
+from headrace_resources.reading.plain_values import constant, typed
 from headrace_resources.reading.survey import SAMPLE_LINES, Survey
 
 _ROW_GROUP_BYTES = 16 * 2**20

@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.config.sources import Column, Source
 from headrace_resources.reading.plain_lines import all_of, as_array, require
 
@@ -13,16 +14,6 @@ from headrace_resources.reading.plain_lines import all_of, as_array, require
 _YEAR_2000_MICROSECONDS = 946_684_800 * 10**6
 _YEAR_10000_MICROSECONDS = 253_402_300_800 * 10**6
 _LEAST_EPOCH_MILLISECONDS = 10**11
-ARROW_TYPES = {
-    "text": pa.string(),
-    "integer": pa.int64(),
-    "decimal": pa.decimal128(38, 9),
-    "float": pa.float64(),
-    "boolean": pa.bool_(),
-    "timestamp": pa.timestamp("us"),
-    "date": pa.date32(),
-    "json": pa.string(),
-}
 
 
 def constant(text: str) -> Any:

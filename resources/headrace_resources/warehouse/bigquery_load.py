@@ -9,7 +9,7 @@ from typing import TypeVar
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from headrace_resources.reading.plain_values import ARROW_TYPES
+from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse, bookkeeping
 from headrace_resources.warehouse.bigquery_sql import (
@@ -32,7 +32,7 @@ WORK_CLUSTERING = ["_reject", "_country"]
 _BYTES_PER_UPLOAD = 2**30
 _BYTES_PER_ROW_GROUP = 2**26
 _FILES_PER_STATEMENT = 500
-_HASHING = "cast('0x' || left(to_hex(md5(cast(message_id as string))), 15) as int64)"
+HASHING = "cast('0x' || left(to_hex(md5(cast(message_id as string))), 15) as int64)"
 
 Item = TypeVar("Item")
 
@@ -42,7 +42,7 @@ def _batches(items: list[Item], size: int) -> list[list[Item]]:
 
 
 def _from_lake(columns: Iterable[str]) -> str:
-    return ", ".join(_HASHING if name == MESSAGE_HASH else quote(in_lake(name)) for name in columns)
+    return ", ".join(HASHING if name == MESSAGE_HASH else quote(in_lake(name)) for name in columns)
 
 
 def work_table(plan: LoadPlan, source: SourceLoad) -> str:
