@@ -28,6 +28,8 @@ def shop(tmp_path_factory):
         "{{ exact(scope=['visitor_id']) }} select visitor_id,"
         " (select count(*) from {{ ref('fragile') }}) as total from {{ in_scope(ref('visitors')) }}"
     )
+    (sandbox.root / "dbt/macros").mkdir()
+    (sandbox.root / "dbt/macros/unused.sql").write_text("{% macro unused() %}{{ 1 | no_such }}{% endmacro %}")
     sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00"), view("a", "10:50"), view("b", "10:00"))
     sandbox.update()
     return sandbox

@@ -9,6 +9,7 @@ import os
 import shutil
 import sys
 import threading
+from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -28,6 +29,17 @@ def _forget_old_parses(current: Path) -> None:
     others = sorted(set(current.parent.glob("parse-*")) - {current}, key=lambda path: path.stat().st_mtime)
     for folder in others[:-_PREVIOUS_PARSES_KEPT]:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def _compile_macros(manifest: Any, is_idle: Callable[[], bool]) -> None:
+    """dbt would compile each macro on first use, while the first models wait."""
+    from dbt_common.clients.jinja import template_cache
+
+    for macro in manifest.macros.values():
+        is_needed = macro.name.rpartition("__")[0] in ("", manifest.metadata.adapter_type)
+        # A user's macro may be broken and unused.
+        if is_needed and macro.original_file_path.startswith("built_in/") and is_idle():
+            template_cache.get_node_template(macro)
 
 
 def main(parse_folder: Path) -> None:
@@ -82,6 +94,7 @@ def main(parse_folder: Path) -> None:
                 response=dict(result.adapter_response),
             )
 
+    _compile_macros(manifest, commands.empty)
     command = commands.get()
     os.environ.update(command["variables"])
     done = dbtRunner(manifest, [report]).invoke(
