@@ -11,8 +11,8 @@ from datasets import Dataset
 from processes import Sample
 from projects import BenchProject
 
-# DuckDB's limit covers neither Python nor all of DuckDB, so it lies under the cap of 4 GB.
-_MEMORY_LIMIT = "2500MB"
+# DuckDB takes this for the machine's memory, as it would a container's limit, which only root could set.
+_FOUR_GIGABYTES = {"SLURM_MEM_PER_NODE": "4G"}
 
 
 @dataclass
@@ -112,7 +112,7 @@ class Bench:
             ("capped, large", 200, self.slow_repeats),
         ):
             for _ in range(repeats):
-                with BenchProject(self.work / "capped", _MEMORY_LIMIT) as project:
+                with BenchProject(self.work / "capped") as project:
                     project.land(self._dataset().days(0, self._days(days)))
-                    sample = project.build("run")
+                    sample = project.build("run", **_FOUR_GIGABYTES)
                     self._record(name, replace(sample, seconds=sample.seconds * 1e6 / project.events))

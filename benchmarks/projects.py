@@ -6,7 +6,6 @@ import sys
 from pathlib import Path
 from typing import Any
 
-import yaml
 from datasets import Delivery
 from processes import BenchmarkError, Sample, measure
 
@@ -26,14 +25,10 @@ def _read_through(file: Path) -> None:
 
 
 class BenchProject:
-    def __init__(self, root: Path, memory_limit: str | None = None) -> None:
+    def __init__(self, root: Path) -> None:
         shutil.rmtree(root, ignore_errors=True)
         measure([_PROGRAMS / "headrace", "init", root], root.parent)
         self.root, self.landing, self.events = root, root / "landing", 0
-        if memory_limit:
-            settings = yaml.safe_load((root / "headrace.yaml").read_text()) or {}
-            settings["warehouse"] = {"memory_limit": memory_limit}
-            (root / "headrace.yaml").write_text(yaml.safe_dump(settings, sort_keys=False))
 
     def __enter__(self) -> "BenchProject":
         return self

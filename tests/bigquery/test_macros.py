@@ -13,7 +13,7 @@ from dbt_common.utils.jinja import get_dbt_macro_name
 
 from headrace_resources.dbt.assembly import TEMPLATE
 from headrace_resources.dbt.generated import generated_files
-from headrace_resources.warehouse import bigquery_sql
+from headrace_resources.warehouse import bigquery_load, bigquery_sql, duckdb_load
 from support.bigquery_zetasql import evaluate
 from support.projects import Sandbox
 
@@ -176,6 +176,14 @@ def test_percent_decoding(on_both):
 def test_hashes(on_both):
     expected = [hashlib.md5(text.encode()).hexdigest() for text in AWKWARD]
     assert over(on_both, "{{ md5_hex('v') }}", [*AWKWARD, None]) == [*expected, None]
+
+
+@pytest.mark.parametrize("message_id", ["a", "é€ 7", "0" * 300])
+def test_a_load_hashes_a_message_id_alike_on_both(message_id):
+    expected = [(int(hashlib.md5(message_id.encode()).hexdigest()[:15], 16),)]
+    row = f"from (select '{message_id}' as message_id)"
+    assert evaluate(f"select {bigquery_load.HASHING} {row}") == expected
+    assert duckdb.sql(f"select {duckdb_load.HASHING} {row}").fetchall() == expected
 
 
 def test_patterns(on_both):

@@ -10,8 +10,8 @@ from headrace_resources.config.base import Section
 class DuckDBSettings(Section):
     type: Literal["duckdb"] = "duckdb"
     path: str = "data/{env}/warehouse.duckdb"
-    # As DuckDB spells it, such as 4GB. Work past it spills to disk.
-    memory_limit: str | None = Field(default=None, pattern=r"^\d+(\.\d+)? ?[KMGT]i?B$")
+    # Work past it spills to disk. DuckDB's own 80% would leave too little for Dagster and dbt in 4 GB.
+    memory_limit: str = Field(default="60%", pattern=r"^(\d+(\.\d+)? ?[KMGT]i?B|[1-9]\d%)$")
     lock_wait_seconds: int = Field(default=600, ge=0)
 
 

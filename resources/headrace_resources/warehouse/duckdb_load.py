@@ -12,7 +12,7 @@ from headrace_resources.warehouse.plan import LoadPlan, SourceLoad
 
 # Bounds the local copies of a lake on S3.
 _FILES_PER_STATEMENT = 200
-_HASHING = "('0x' || left(md5(message_id::varchar), 15))::bigint"
+HASHING = "('0x' || left(md5(message_id::varchar), 15))::bigint"
 
 
 def creating(table: str, columns: Columns, keys: Collection[str] = ()) -> str:
@@ -61,7 +61,7 @@ def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
         paths = _texts({file.path for file in source.withdrawn})
         yield f"delete from raw.rejects where source = {literal(source.name)} and path in ({paths})"
 
-    columns = ", ".join(_HASHING if name == MESSAGE_HASH else quote(in_lake(name)) for name in source.columns)
+    columns = ", ".join(HASHING if name == MESSAGE_HASH else quote(in_lake(name)) for name in source.columns)
     for country in source.countries:
         name = f"{source.name}_{country}"
         table = f"raw.{quote(name)}"
