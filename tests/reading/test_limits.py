@@ -11,7 +11,7 @@ from headrace_resources.errors import BadFileError
 from headrace_resources.reading.engine import Engine
 from headrace_resources.reading.fields import Fields
 from headrace_resources.reading.records import Records
-from headrace_resources.reading.survey import survey_rows
+from headrace_resources.reading.surveying import survey_rows
 from support.projects import jsonl
 from support.reading import read
 

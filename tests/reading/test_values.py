@@ -125,7 +125,7 @@ def test_seconds_and_milliseconds_can_share_a_column(sandbox):
 
 
 def test_the_quick_reader_takes_a_mongo_export(sandbox, monkeypatch):
-    monkeypatch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
+    monkeypatch.setattr("headrace_resources.reading.pipeline.read_thoroughly", None)
     wallet = {
         "_id": {"$oid": "a"},
         "balance": {"$numberDecimal": "1.250"},
@@ -146,7 +146,7 @@ def test_the_quick_reader_takes_ordinary_events_and_agrees_with_the_thorough_one
     rows = [view(f"v{number}", "10:00", **chance.choice(extras)) for number in range(12_000)]
     rows[-9] |= {"Properties": {"ORDER-ID": "o"}, "properties": {"price": 1.5, "items": [{"a": 1}]}}
     with monkeypatch.context() as patch:
-        patch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
+        patch.setattr("headrace_resources.reading.pipeline.read_thoroughly", None)
         patch.setattr("headrace_resources.reading.plain._ROW_GROUP_BYTES", 2**20)
         quick = read(sandbox, "events", jsonl(*rows).replace(b"\n", b"\r\n"))
     thorough = read_again(sandbox, "events", quick)
@@ -172,13 +172,13 @@ def test_the_quick_reader_gives_the_same_whatever_file_came_before(sandbox, monk
     monkeypatch.setattr("headrace_resources.reading.plain._last_schemas", {})
     alone = read(sandbox, "events", content)
     read(sandbox, "events", jsonl(view("before", "10:00", **earlier)))
-    monkeypatch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
+    monkeypatch.setattr("headrace_resources.reading.pipeline.read_thoroughly", None)
     after = read(sandbox, "events", content)
     assert (after.select("*"), after.parsed) == (alone.select("*"), alone.parsed)
 
 
 def test_lines_on_both_sides_of_a_batchs_end_are_whole(sandbox, monkeypatch):
-    monkeypatch.setattr("headrace_resources.reading.pipeline._read_thoroughly", None)
+    monkeypatch.setattr("headrace_resources.reading.pipeline.read_thoroughly", None)
     lines = [json.dumps(view(f"v{number}", "10:00")) for number in range(10)]
     for size in range(len(lines[0]) - 1, len(lines[0]) + 3):
         monkeypatch.setattr("headrace_resources.reading.plain._ROW_GROUP_BYTES", size)
@@ -297,3 +297,14 @@ def test_a_new_declaration_reaches_rows_and_rejects_in_the_lake(sandbox):
     first = read(sandbox, "own", "value;Price\n1;1.500\nx;2,5\n")
     sandbox.configure(sources={"own": {"columns": {"value": "text", "price": "decimal"}}})
     assert read_again(sandbox, "own", first).good("value, price") == [("1", 1500), ("x", Decimal("2.5"))]
+
+
+@pytest.mark.parametrize("rows", [1, 129, 20_000])
+def test_times_far_apart_and_missing_come_back_from_the_quick_readers_file(sandbox, monkeypatch, rows):
+    monkeypatch.setattr("headrace_resources.reading.pipeline.read_thoroughly", None)
+    declare(sandbox, "timestamp")
+    chance = random.Random(rows)
+    choices = [None, TEN, datetime(2000, 1, 1), datetime(9999, 12, 31, 23, 59, 59, 999_999)]
+    times = [TEN, *chance.choices(choices, k=rows - 1)]
+    found = read(sandbox, "own", jsonl(*(row(time and f"{time.isoformat()}Z") for time in times)))
+    assert found.select("_line, value") == list(enumerate(times, 1))

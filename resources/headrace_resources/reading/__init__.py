@@ -1,7 +1,7 @@
 """Turns one file into one Parquet file of typed rows and rejects.
 
-`pipeline` first tries `plain`, the quick way for clean JSON Lines. Otherwise `records` cuts the file into
-rows of JSON text, `survey` finds how they spell the declared fields, and `thorough` types them in SQL.
+`plain` is the quick way for clean JSON Lines. Otherwise `pipeline` takes over: `records` cuts the file into
+rows of JSON text, `surveying` finds how they spell the declared fields, and `thorough` types them in SQL.
 """
 
 import os
@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from headrace_resources.reading.delivery import Delivery, Parsed
+from headrace_resources.reading.fields import Fields
+from headrace_resources.reading.unpacking import unpacked
 
 __all__ = ["MOST_READERS", "Delivery", "Parsed", "read_file", "retype"]
 
@@ -20,11 +22,21 @@ MOST_READERS = 8
 _readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS))
 
 
+def _read(path: Path, delivery: Delivery, output: Path) -> Parsed:
+    from headrace_resources.reading.plain import read_plain  # Most commands never need Arrow.
+
+    fields = Fields(delivery.source)
+    with unpacked(path, delivery.config.limits) as file:
+        if parsed := read_plain(file, delivery, fields, output):
+            return parsed
+        from headrace_resources.reading import pipeline  # Clean files never need DuckDB.
+
+        return pipeline.read_thoroughly(file, delivery, fields, output)
+
+
 def read_file(file: Path, delivery: Delivery, output: Path) -> Parsed:
     """Reads a landing file. Raises BadFileError if it fails whole."""
-    from headrace_resources.reading import pipeline  # Most commands never need DuckDB.
-
-    return _readers.submit(pipeline.read_file, file, delivery, output).result()
+    return _readers.submit(_read, file, delivery, output).result()
 
 
 def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:

@@ -7,9 +7,10 @@ from itertools import accumulate
 from typing import IO
 
 from headrace_resources.config.limits import Limits
+from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 from headrace_resources.reading.rows import Row, too_long
-from headrace_resources.reading.unpacking import BLOCK_BYTES
+from headrace_resources.reading.unpacking import BLOCK_BYTES, head_of
 
 # Between rows: also the marks that joined files, JSON text sequences and DOS leave there.
 _GAP = re.compile(r"[\s,\ufeff\x1a]*")
@@ -18,6 +19,10 @@ _NOT_BRACKETS = re.compile(r'"(?:[^"\\]|\\.)*+"|[^][{}"]+')
 _STEP = {"[": 1, "{": 1, "]": -1, "}": -1}
 # Only a value's end is wanted, so numbers are not converted.
 _DECODER = json.JSONDecoder(parse_int=len, parse_float=len)
+
+
+def may_be_json_lines(file: IO[bytes], source: Source) -> bool:
+    return not source.encoding and head_of(file, 1) == b"{"
 
 
 def looks_like_json(head: str) -> bool:

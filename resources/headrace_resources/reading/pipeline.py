@@ -1,4 +1,4 @@
-"""Runs the steps of reading, and decides when a file fails whole."""
+"""Runs the steps of the thorough reader, and decides when a file fails whole."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,7 +14,7 @@ from headrace_resources.reading.columns import Layout
 from headrace_resources.reading.delivery import Delivery, Parsed
 from headrace_resources.reading.engine import Engine, engine_for, handle
 from headrace_resources.reading.fields import Fields
-from headrace_resources.reading.plain import write_plain
+from headrace_resources.reading.json_text import may_be_json_lines
 from headrace_resources.reading.profile import profile_of
 from headrace_resources.reading.records import (
     Records,
@@ -22,12 +22,12 @@ from headrace_resources.reading.records import (
     is_every_line,
     json_lines,
     lake_rows,
-    may_be_json_lines,
 )
 from headrace_resources.reading.styles import DATE_ORDER, DECIMAL, Style
-from headrace_resources.reading.survey import Survey, check_width, survey_rows
+from headrace_resources.reading.survey import Survey
+from headrace_resources.reading.surveying import check_width, survey_rows
 from headrace_resources.reading.thorough import evidence, thorough
-from headrace_resources.reading.unpacking import head_of, unpacked
+from headrace_resources.reading.unpacking import head_of
 
 
 @dataclass
@@ -130,7 +130,7 @@ def explained(file: IO[bytes]) -> Iterator[None]:
         raise BadFileError(f"truncated or damaged Parquet: {cause}") from None
 
 
-def _read_thoroughly(file: IO[bytes], delivery: Delivery, fields: Fields, output: Path) -> Parsed:
+def read_thoroughly(file: IO[bytes], delivery: Delivery, fields: Fields, output: Path) -> Parsed:
     limits = delivery.config.limits
     engine = engine_for(limits)
     with explained(file), _surveyed(file, delivery, fields, engine) as (records, survey):
@@ -141,16 +141,6 @@ def _read_thoroughly(file: IO[bytes], delivery: Delivery, fields: Fields, output
         if survey.rows and not any(survey.spellings.values()):
             raise BadFileError(f"it has none of the fields of {delivery.route.source}")
     return Parsed(counts.rows, counts.rejected, profile_of(survey, counts.misfits))
-
-
-def read_file(path: Path, delivery: Delivery, output: Path) -> Parsed:
-    fields = Fields(delivery.source)
-    with unpacked(path, delivery.config.limits) as file:
-        if may_be_json_lines(file, delivery.source) and (
-            survey := write_plain(file, delivery, fields, output)
-        ):
-            return Parsed({delivery.route.country: survey.rows}, {}, profile_of(survey, {}))
-        return _read_thoroughly(file, delivery, fields, output)
 
 
 def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:

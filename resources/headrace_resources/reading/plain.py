@@ -15,11 +15,13 @@ from pyarrow.parquet import ParquetWriter
 from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.sources import Source
-from headrace_resources.reading.delivery import Delivery
+from headrace_resources.reading.delivery import Delivery, Parsed
 from headrace_resources.reading.fields import FieldPath, Fields
+from headrace_resources.reading.json_text import may_be_json_lines
 from headrace_resources.reading.people import any_erased
 from headrace_resources.reading.plain_lines import Batch, NotPlainError, Parser, all_of, require
 from headrace_resources.reading.plain_values import constant, typed
+from headrace_resources.reading.profile import profile_of
 from headrace_resources.reading.survey import SAMPLE_LINES, Survey
 
 _ROW_GROUP_BYTES = 16 * 2**20
@@ -85,12 +87,15 @@ def _lake_rows(batch: Batch, delivery: Delivery, fields: Fields, survey: Survey)
 
 
 def _writer(sink: Any, schema: Any, source: Source) -> Any:
-    # Keys and numbers hardly shrink, and nothing filters a lake file by its values.
+    # Keys hardly shrink, and nothing filters a lake file by its values.
     packed = [field.name for field in schema if field.type == pa.string() and field.name not in source.key]
+    steady = [field.name for field in schema if pa.types.is_temporal(field.type)]
     return ParquetWriter(
         sink,
         schema,
-        compression=dict.fromkeys(packed, "snappy"),
+        compression=dict.fromkeys(packed, "snappy") | {"_raw": "zstd"},
+        compression_level={"_raw": -7},  # As fast as Snappy on whole rows, and smaller.
+        column_encoding=dict.fromkeys([*steady, "_line"], "DELTA_BINARY_PACKED"),
         use_dictionary=False,
         write_statistics=False,
         store_schema=False,
@@ -109,11 +114,12 @@ def _write(file: IO[bytes], parser: Parser, delivery: Delivery, fields: Fields, 
     return survey
 
 
-def write_plain(file: IO[bytes], delivery: Delivery, fields: Fields, output: Path) -> Survey | None:
+def read_plain(file: IO[bytes], delivery: Delivery, fields: Fields, output: Path) -> Parsed | None:
     """None if the file needs more."""
     source, limits = delivery.source, delivery.config.limits
     feed = delivery.route.source, delivery.route.country, limits
-    if source.country_field or any(column.values for column in source.columns.values()):
+    maps_values = any(column.values for column in source.columns.values())
+    if source.country_field or maps_values or not may_be_json_lines(file, source):
         return None
     # Another file's schema may be all that is in the way, so the last try is without.
     for schema in [last, None] if (last := _last_schemas.get(feed)) else [None]:
@@ -124,5 +130,5 @@ def write_plain(file: IO[bytes], delivery: Delivery, fields: Fields, output: Pat
             _last_schemas.pop(feed, None)
         else:
             _last_schemas[feed] = parser.schema
-            return survey
+            return Parsed({delivery.route.country: survey.rows}, {}, profile_of(survey, {}))
     return None

@@ -36,7 +36,7 @@ def all_of(flags: Any) -> bool:
 
 
 def parse(text: bytes | memoryview, schema: Any = None) -> Any:
-    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=BLOCK_BYTES)
+    reading = pyarrow.json.ReadOptions(use_threads=False, block_size=2 * BLOCK_BYTES)
     parsing = pyarrow.json.ParseOptions(
         schema, unexpected_field_behavior="infer" if schema is None else "error"
     )

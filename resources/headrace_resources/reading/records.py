@@ -41,10 +41,6 @@ class Records:
     open_end: tuple[int, str] | None = None
 
 
-def may_be_json_lines(file: IO[bytes], source: Source) -> bool:
-    return not source.encoding and head_of(file, 1) == b"{"
-
-
 def json_lines(file: IO[bytes]) -> Records:
     """With no Python for each row. DuckDB raises at a line that is not one JSON value."""
     return Records(f"""

@@ -13,7 +13,7 @@ from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Table, Warehouse
-from headrace_resources.warehouse.duckdb_file import connect, require_usable_name
+from headrace_resources.warehouse.duckdb_file import connect, dbt_options_of
 from headrace_resources.warehouse.duckdb_load import creating, load_statements
 from headrace_resources.warehouse.layout import SHARED_TABLES
 from headrace_resources.warehouse.plan import LoadPlan
@@ -27,9 +27,7 @@ class DuckDBWarehouse(Warehouse):
     kind = "duckdb"
 
     def __init__(self, path: Path, settings: DuckDBSettings) -> None:
-        require_usable_name(path)
         self.path, self.url, self._settings = path, str(path), settings
-        self._options = {"autoinstall_known_extensions": False, "memory_limit": settings.memory_limit}
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._tables: set[tuple[str, str]] | None = None
 
@@ -47,9 +45,7 @@ class DuckDBWarehouse(Warehouse):
         outer = self._connection
         try:
             if outer is None:
-                self._connection = connect(
-                    self.path, self._options, self._settings.lock_wait_seconds, write=write
-                )
+                self._connection = connect(self.path, self._settings, write=write)
                 self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
             assert self._connection
             yield self._connection
@@ -124,14 +120,12 @@ class DuckDBWarehouse(Warehouse):
     def dbt_output(self) -> dict[str, Any]:
         # dbt would take a missing folder for a held file, and wait.
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        opening = {"path": str(self.path), "wait_seconds": self._settings.lock_wait_seconds}
         return {
             "type": "duckdb",
             "path": str(self.path),
             "schema": "marts",
             "threads": _DBT_THREADS,
-            "config_options": self._options,
-            "plugins": [{"module": "headrace_resources.warehouse.duckdb_plugin", "config": opening}],
+            "config_options": dbt_options_of(self._settings),
             "settings": {"TimeZone": "UTC"},
             # A reader may slip in between the load and dbt. The waits double from one second.
             "retries": {"connect_attempts": max(1, self._settings.lock_wait_seconds.bit_length())},

@@ -2,31 +2,29 @@
 
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import duckdb
-from duckdb import DuckDBPyConnection
 
+from headrace_resources.config.warehouse import DuckDBSettings
 from headrace_resources.duckdb_sql import literal, quote
-from headrace_resources.errors import HeadraceError, UsageError
+from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import notify
 
-# One core writes each row group, and a checkpoint merges small ones up to this size. At the default of
-# 122,880 a day's work runs on one core, and a daily load of 10,000 rows is rewritten three or four times.
+# A checkpoint merges each table's small row groups up to this size, which rewrites them. At the default of
+# 122,880 a daily load of 10,000 rows is rewritten three or four times over, and loads run on one core.
 _ROW_GROUP_ROWS = 16_384
-_TAKEN_NAMES = {"raw", "staging", "intermediate", "marts", "main", "temp", "system"}
 
 
-def require_usable_name(path: Path) -> None:
-    """DuckDB names the database after the file, and dbt does not escape that name."""
-    name = path.name.lstrip(".").partition(".")[0]
-    if name.lower() in _TAKEN_NAMES or "'" in name:
-        raise UsageError(
-            f"warehouse.path: the file cannot be named {path.name}, since DuckDB or dbt would misread "
-            "that in SQL; use a name such as warehouse.duckdb"
-        )
+def options_of(settings: DuckDBSettings) -> dict[str, Any]:
+    limit = {"memory_limit": settings.memory_limit} if settings.memory_limit else {}
+    return {"autoinstall_known_extensions": False, **limit}
+
+
+def dbt_options_of(settings: DuckDBSettings) -> dict[str, Any]:
+    """dbt's connection cannot be given the row group size, so it leaves the merging to ours."""
+    return options_of(settings) | {"max_vacuum_tasks": 0}
 
 
 def _create(path: Path) -> None:
@@ -39,13 +37,28 @@ def _create(path: Path) -> None:
     partial.replace(path)
 
 
-def _when_free(
-    path: Path, wait_seconds: float, opening: Callable[[], DuckDBPyConnection]
-) -> DuckDBPyConnection:
-    deadline, told = time.monotonic() + wait_seconds, False
+def _open_to_write(path: Path, options: dict[str, Any]) -> duckdb.DuckDBPyConnection:
+    if not path.exists():
+        _create(path)
+    connection = duckdb.connect(config=options | {"temp_directory": f"{path}.tmp"})
+    # Only `attach` takes the size. The file may itself be named memory, so that name is given up.
+    connection.execute("attach ':memory:' as _start; use _start; detach memory")
+    connection.execute(f"attach {literal(str(path))} (row_group_size {_ROW_GROUP_ROWS})")
+    [(name,)] = connection.sql(
+        "select database_name from duckdb_databases() where path is not null"
+    ).fetchall()
+    return connection.execute(f"use {quote(name)}; detach _start")
+
+
+def connect(path: Path, settings: DuckDBSettings, *, write: bool) -> duckdb.DuckDBPyConnection:
+    """To a reader, a file that does not exist yet is an empty database."""
+    deadline, told = time.monotonic() + settings.lock_wait_seconds, False
+    options = options_of(settings)
     while True:
         try:
-            return opening()
+            if write:
+                return _open_to_write(path, options)
+            return duckdb.connect(path, True, options) if path.exists() else duckdb.connect(config=options)
         except duckdb.IOException as error:
             if "lock" not in str(error):
                 raise
@@ -57,28 +70,3 @@ def _when_free(
             notify(f"Waiting for {path}, which is held by {holder}.")
             told = True
         time.sleep(0.1)
-
-
-def switch_to(connection: DuckDBPyConnection, path: Path, wait_seconds: float) -> DuckDBPyConnection:
-    """Puts the file in place of the connection's database. Only `attach` takes a row group size."""
-    [(before,)] = connection.sql("select current_database()").fetchall()
-    connection.execute(f"attach ':memory:' as _start; use _start; detach {quote(before)}")
-    attach = f"attach {literal(str(path))} (row_group_size {_ROW_GROUP_ROWS})"
-    _when_free(path, wait_seconds, lambda: connection.execute(attach))
-    [(name,)] = connection.sql(
-        "select database_name from duckdb_databases() where path is not null"
-    ).fetchall()
-    return connection.execute(f"use {quote(name)}; detach _start")
-
-
-def connect(path: Path, options: dict[str, Any], wait_seconds: float, *, write: bool) -> DuckDBPyConnection:
-    """To a reader, a file that does not exist yet is an empty database."""
-    if write:
-        if not path.exists():
-            _create(path)
-        return switch_to(
-            duckdb.connect(config=options | {"temp_directory": f"{path}.tmp"}), path, wait_seconds
-        )
-    if not path.exists():
-        return duckdb.connect(config=options)
-    return _when_free(path, wait_seconds, lambda: duckdb.connect(path, True, options))
