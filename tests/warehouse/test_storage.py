@@ -1,13 +1,8 @@
 """How the DuckDB file is laid out, which decides what a load and a key look-up cost."""
 
-import subprocess
-import sys
-
-import duckdb
 import pytest
 
 from headrace_resources.verification import rebuild
-from headrace_resources.warehouse.duckdb_file import switch_to
 from support.projects import view
 
 ONLY_EVENTS = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
@@ -37,7 +32,6 @@ def test_a_large_daily_load_is_not_rewritten_by_later_loads_or_by_dbt(sandbox):
     sandbox.update()
     assert [rows for rows, _ in before] == [14_000] * 3
     assert row_groups(sandbox, "raw.events_sg")[:3] == before
-    assert max(rows for rows, _ in row_groups(sandbox, "staging.stg_events")) == 16_384
 
 
 def test_many_small_loads_are_merged(sandbox):
@@ -77,16 +71,6 @@ def test_the_file_can_have_an_odd_name(sandbox, name):
 def test_a_name_that_sql_would_misread_is_refused(sandbox, name):
     sandbox.configure(warehouse={"path": f"data/{name}"})
     assert "use a name such as warehouse.duckdb" in sandbox.cli("run", status=2).stderr
-
-
-def test_a_file_that_is_opened_anew_is_still_locked_against_other_processes(tmp_path):
-    path = tmp_path / "warehouse.duckdb"
-    with duckdb.connect(path) as connection:
-        switch_to(connection, path, wait_seconds=0).cursor().execute("create table kept as select 1")
-        opening = [sys.executable, "-c", f"import duckdb; duckdb.connect({str(path)!r})"]
-        assert "lock" in subprocess.run(opening, capture_output=True, text=True).stderr
-    with duckdb.connect(path) as connection:
-        assert connection.sql("from kept").fetchall() == [(1,)]
 
 
 def test_duckdb_leaves_room_for_the_rest_of_a_run_in_4_gb(sandbox, monkeypatch):

@@ -13,7 +13,7 @@ from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Table, Warehouse
-from headrace_resources.warehouse.duckdb_file import connect, dbt_options_of
+from headrace_resources.warehouse.duckdb_file import connect, dbt_options_of, require_usable_name
 from headrace_resources.warehouse.duckdb_load import creating, load_statements
 from headrace_resources.warehouse.layout import SHARED_TABLES
 from headrace_resources.warehouse.plan import LoadPlan
@@ -27,6 +27,7 @@ class DuckDBWarehouse(Warehouse):
     kind = "duckdb"
 
     def __init__(self, path: Path, settings: DuckDBSettings) -> None:
+        require_usable_name(path)
         self.path, self.url, self._settings = path, str(path), settings
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._tables: set[tuple[str, str]] | None = None

@@ -9,22 +9,32 @@ import duckdb
 
 from headrace_resources.config.warehouse import DuckDBSettings
 from headrace_resources.duckdb_sql import literal, quote
-from headrace_resources.errors import HeadraceError
+from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.notices import notify
 
 # A checkpoint merges each table's small row groups up to this size, which rewrites them. At the default of
 # 122,880 a daily load of 10,000 rows is rewritten three or four times over, and loads run on one core.
 _ROW_GROUP_ROWS = 16_384
+_TAKEN_NAMES = {"raw", "staging", "intermediate", "marts", "main", "temp", "system"}
 
 
 def options_of(settings: DuckDBSettings) -> dict[str, Any]:
-    limit = {"memory_limit": settings.memory_limit} if settings.memory_limit else {}
-    return {"autoinstall_known_extensions": False, **limit}
+    return {"autoinstall_known_extensions": False, "memory_limit": settings.memory_limit}
 
 
 def dbt_options_of(settings: DuckDBSettings) -> dict[str, Any]:
-    """dbt's connection cannot be given the row group size, so it leaves the merging to ours."""
+    """Models keep large row groups, in which look-ups read less. dbt must not merge raw's to that size."""
     return options_of(settings) | {"max_vacuum_tasks": 0}
+
+
+def require_usable_name(path: Path) -> None:
+    """DuckDB names the database after the file, and dbt does not escape that name."""
+    name = path.name.lstrip(".").partition(".")[0]
+    if name.lower() in _TAKEN_NAMES or "'" in name:
+        raise UsageError(
+            f"warehouse.path: the file cannot be named {path.name}, since DuckDB or dbt would misread "
+            "that in SQL; use a name such as warehouse.duckdb"
+        )
 
 
 def _create(path: Path) -> None:
