@@ -16,6 +16,8 @@ __all__ = ["MOST_READERS", "Delivery", "Parsed", "read_file", "retype"]
 
 # Arrow would give its memory back between two files, and pay for it anew. It reads this when imported.
 os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")
+# So would glibc, until it has seen a block this large freed (mallopt(3), M_MMAP_THRESHOLD). None is touched.
+bytes(31 * 2**20)
 
 MOST_READERS = 8
 # One thread for each core, however many callers there are: more would only spoil caches and hold memory.
