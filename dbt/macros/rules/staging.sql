@@ -59,7 +59,7 @@ where not coalesce({{ adapter.quote(spec.tombstone) }}, false)
 {% macro raw_rows(name) %}
     {% set spec = settings().sources[name] %}
     {% set types = dict({'country': 'text'}, _path='text', _delivered_on='date', _line='integer', **spec.columns) %}
-    {% if name == 'events' %}{% do types.update(_message_hash='integer') %}{% endif %}
+    {% do types.update(spec.hashes) %}
     {% set selects = [] %}
     {% if not spec.enabled %}
         {% for column, type in types.items() %}

@@ -9,7 +9,7 @@ from typing import Any
 from headrace_resources.config import Config
 from headrace_resources.config.sources import Source
 from headrace_resources.routing import UNDATED
-from headrace_resources.warehouse.layout import row_key
+from headrace_resources.warehouse.layout import hash_columns, row_key
 
 # The built-in models come in families. One is left out when all of its sources are off.
 FAMILIES = {
@@ -54,7 +54,11 @@ def _settings(config: Config) -> dict[str, Any]:
         "undated": UNDATED,
         "sources": {
             name: source.model_dump(include={"enabled", "shape", "version", "tombstone"})
-            | {"key": row_key(source), "columns": {name: spec.type for name, spec in source.columns.items()}}
+            | {
+                "key": row_key(source),
+                "columns": {name: spec.type for name, spec in source.columns.items()},
+                "hashes": hash_columns(name),
+            }
             for name, source in config.sources.items()
         },
         "sessions": {

@@ -8,6 +8,7 @@ from typing import Any
 import duckdb
 
 from headrace_resources.config.warehouse import DuckDBSettings
+from headrace_resources.dbt.graph import LAYERS
 from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.notices import notify
@@ -15,7 +16,7 @@ from headrace_resources.notices import notify
 # A checkpoint merges each table's small row groups up to this size, which rewrites them. At the default of
 # 122,880 a daily load of 10,000 rows is rewritten three or four times over, and loads run on one core.
 _ROW_GROUP_ROWS = 16_384
-_TAKEN_NAMES = {"raw", "staging", "intermediate", "marts", "main", "temp", "system"}
+_TAKEN_NAMES = {"raw", *LAYERS, "main", "temp", "system"}
 
 
 def options_of(settings: DuckDBSettings) -> dict[str, Any]:

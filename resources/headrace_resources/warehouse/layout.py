@@ -47,7 +47,7 @@ def row_key(source: Source) -> list[str]:
     return source.key or ["_path", "_line"]
 
 
-def _hashes(name: str) -> Columns:
+def hash_columns(name: str) -> Columns:
     """The load works these out; the lake does not hold them."""
     return {MESSAGE_HASH: "integer"} if name == "events" else {}
 
@@ -56,7 +56,7 @@ def raw_columns(name: str, source: Source) -> Columns:
     return {
         "country": "text",
         **{column: declared.type for column, declared in source.columns.items()},
-        **_hashes(name),
+        **hash_columns(name),
         "_path": "text",
         "_delivered_on": "date",
         "_line": "integer",
@@ -71,5 +71,5 @@ def in_lake(column: str) -> str:
 
 def log_columns(name: str, source: Source) -> Columns:
     types = raw_columns(name, source)
-    keys = ["country", *row_key(source), *_hashes(name)]
+    keys = ["country", *row_key(source), *hash_columns(name)]
     return {column: types[column] for column in keys} | {"_version": "integer"}
