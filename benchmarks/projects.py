@@ -12,7 +12,7 @@ from processes import BenchmarkError, Sample, measure
 _PROGRAMS = Path(sys.executable).parent
 _LOAD = """
 from headrace_resources.project import Project
-from headrace_resources.warehouse.loading import load
+from headrace_assets.raw.loading import load
 
 load(Project.find())
 """

@@ -1,1 +1,1 @@
-"""What is built: raw and dbt assets, their partitions and their checks."""
+"""What is built. One folder for each stage of a row's way: lake, raw, models."""

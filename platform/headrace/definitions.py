@@ -3,29 +3,28 @@
 from dagster import Definitions, definitions, in_process_executor
 
 from headrace.alerts import build_alert_sensors
-from headrace.jobs import build_jobs
+from headrace.jobs import pipeline_definitions
+from headrace.own_code import with_own_code
 from headrace.schedules import build_schedules
 from headrace.sensors import build_sensors
-from headrace_assets.dbt import build_dbt_assets
-from headrace_assets.partitions import daily_partitions
-from headrace_assets.raw import build_raw_assets
-from headrace_assets.resources import ProjectResource
+from headrace_assets import stages
+from headrace_assets.models.graph import last_good_graph
 from headrace_resources.project import Project
 
 
 def build_definitions(project: Project) -> Definitions:
-    partitions, jobs = daily_partitions(project), build_jobs(project)
-    return Definitions(
-        assets=[build_raw_assets(project.config, partitions), build_dbt_assets(project, partitions)],
-        jobs=jobs,
-        sensors=[*build_sensors(project, jobs), *build_alert_sensors(project)],
-        schedules=build_schedules(project),
-        resources={"project": ProjectResource.of(project)},
-        # Steps take turns at the warehouse anyway, so a process for each would only add start-up.
-        executor=in_process_executor,
+    """Headrace's own. They set no executor, so they merge with any project's."""
+    graph = last_good_graph(stages.dbt_project(project))
+    pipeline = pipeline_definitions(project, graph)
+    sensors = [*build_sensors(project, pipeline, graph), *build_alert_sensors(project)]
+    return Definitions.merge(
+        pipeline, Definitions(sensors=sensors, schedules=build_schedules(project, pipeline))
     )
 
 
 @definitions
 def defs() -> Definitions:
-    return build_definitions(Project.find())
+    project = Project.find()
+    merged = with_own_code(build_definitions(project), project.root)
+    # Steps take turns at the warehouse anyway, so a process for each would only add start-up.
+    return merged if merged.executor else Definitions.merge(merged, Definitions(executor=in_process_executor))

@@ -1,12 +1,16 @@
 """Runs a Dagster job in the command's own process, recorded on the project's instance."""
 
-from typing import Any
+from collections.abc import Collection
+from datetime import UTC, date, datetime
 
-from dagster import DagsterEventType, ExecuteInProcessResult
+from dagster import AssetCheckSeverity, AssetKey, DagsterEventType, Definitions, ExecuteInProcessResult
 
 from headrace.instance import open_instance
-from headrace.jobs import build_job
+from headrace.run_configs import RunConfig
 from headrace.runs import fail_dead_runs
+from headrace_assets.models.graph import Key
+from headrace_assets.raw.assets import REJECTS
+from headrace_assets.steps import SCOPE
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
 
@@ -24,13 +28,34 @@ def _failure(result: ExecuteInProcessResult) -> HeadraceError:
     return HeadraceError(f"run {result.run_id} failed: {cause}")
 
 
-def execute(project: Project, job: str, run_config: dict[str, Any]) -> tuple[list[str], HeadraceError | None]:
-    """What each finished step had to say, and why the run failed if it did."""
+def execute(
+    project: Project,
+    definitions: Definitions,
+    name: str,
+    run_config: RunConfig,
+    assets: Collection[Key] = (),
+    scope: str = "",
+    day: date | None = None,
+) -> list[str]:
+    """Raises HeadraceError if the run fails. Returns what is seriously wrong with the rows that it loaded."""
+    job, anchor = definitions.resolve_job_def(name), None
+    if assets:
+        # A planned check that had nothing to look at would show as skipped, and hide its last result.
+        job = job.get_subset(asset_selection={AssetKey(key) for key in assets}, asset_check_selection=set())
+        if days := job.partitions_def:
+            today = datetime.now(UTC).date()
+            anchor = max(min(day or today, today).isoformat(), days.get_first_partition_key() or "")
     with open_instance(project) as instance:
         fail_dead_runs(instance)
-        result = build_job(project, job).execute_in_process(
-            run_config | _QUIET, instance, raise_on_error=False
+        tags = {SCOPE: scope} if scope else {}
+        result = job.execute_in_process(
+            run_config | _QUIET, instance, anchor, raise_on_error=False, tags=tags
         )
-    steps = [event.step_key for event in result.get_step_success_events() if event.step_key]
-    summaries = [summary for step in steps if (summary := result.output_for_node(step))]
-    return summaries, None if result.success else _failure(result)
+    if not result.success:
+        raise _failure(result)
+    return [
+        problem
+        for check in result.get_asset_check_evaluations()
+        if check.check_name == REJECTS and check.severity is AssetCheckSeverity.ERROR
+        for problem in str(check.metadata["problems"].value).splitlines()[:-1]  # The last gives the query.
+    ]

@@ -1,8 +1,8 @@
-"""The run configuration of each job. It needs no Dagster, so a command can make one before importing that."""
+"""The jobs' names and run configuration. A command can use them before it imports Dagster."""
 
-from datetime import date
 from typing import Any
 
+INGEST_JOB, UPDATE_JOB, BACKFILL_JOB = "ingest", "update", "backfill"
 RunConfig = dict[str, Any]
 
 
@@ -10,13 +10,9 @@ def _for_op(name: str, **config: object) -> RunConfig:
     return {"ops": {name: {"config": config}}}
 
 
-def ingest_run_config(paths: list[str] | None = None, *, scan: bool = True) -> RunConfig:
-    """For `update` too, whose first step is the same."""
-    return _for_op("ingest_files", scan=scan) if paths is None else _for_op("ingest_files", paths=paths)
-
-
-def backfill_run_config(first_day: date, last_day: date, select: str) -> RunConfig:
-    return _for_op("recompute", first_day=first_day.isoformat(), last_day=last_day.isoformat(), select=select)
+def ingest_run_config(paths: list[str] | None = None) -> RunConfig:
+    """For a run with lake assets, once landing is scanned. With no paths, all that is pending."""
+    return _for_op("lake", scan=False) if paths is None else _for_op("lake", paths=paths)
 
 
 def verify_run_config(sample_days: int) -> RunConfig:

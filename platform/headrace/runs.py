@@ -2,10 +2,9 @@
 
 from dagster import DagsterEventType, DagsterInstance, DagsterRun, DagsterRunStatus, RunRecord, RunsFilter
 
+from headrace.run_configs import UPDATE_JOB
 from headrace_resources.ledger.owners import process_is_gone
 
-INGEST_JOB = "ingest"
-UPDATE_JOB = "update"
 FINISHED = [DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE, DagsterRunStatus.CANCELED]
 UNFINISHED = [status for status in DagsterRunStatus if status not in FINISHED]
 
@@ -19,10 +18,9 @@ def unfinished_updates(instance: DagsterInstance) -> list[RunRecord]:
     return list(instance.get_run_records(RunsFilter(job_name=UPDATE_JOB, statuses=UNFINISHED)))
 
 
-def last_update(instance: DagsterInstance) -> RunRecord | None:
-    return next(
-        iter(instance.get_run_records(RunsFilter(job_name=UPDATE_JOB, statuses=FINISHED), limit=1)), None
-    )
+def last_updates(instance: DagsterInstance, count: int) -> list[RunRecord]:
+    """Finished ones, newest first."""
+    return list(instance.get_run_records(RunsFilter(job_name=UPDATE_JOB, statuses=FINISHED), limit=count))
 
 
 def fail_dead_runs(instance: DagsterInstance) -> None:

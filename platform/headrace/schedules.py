@@ -4,6 +4,7 @@ from functools import partial
 
 from dagster import (
     DefaultScheduleStatus,
+    Definitions,
     RunRequest,
     ScheduleDefinition,
     ScheduleEvaluationContext,
@@ -11,13 +12,18 @@ from dagster import (
 )
 
 from headrace.cleanup import clean_up
-from headrace.run_configs import clean_up_run_config, ingest_run_config, verify_run_config
-from headrace.runs import UPDATE_JOB, unfinished_updates
+from headrace.run_configs import UPDATE_JOB, clean_up_run_config, verify_run_config
+from headrace.runs import unfinished_updates
+from headrace.sensors.current import CurrentProject
+from headrace.sensors.updating import loaded_keys, update_request
+from headrace_assets import stages
+from headrace_assets.lake.backlog import refresh_backlog
+from headrace_assets.lake.leases import claimable
 from headrace_resources.project import Project
 
 
-def build_schedules(project: Project) -> list[ScheduleDefinition]:
-    settings = project.config.schedules
+def build_schedules(project: Project, pipeline: Definitions) -> list[ScheduleDefinition]:
+    settings, current = project.config.schedules, CurrentProject(project)
     schedule = partial(
         ScheduleDefinition,
         execution_timezone=settings.time_zone,
@@ -27,8 +33,11 @@ def build_schedules(project: Project) -> list[ScheduleDefinition]:
     def catch_up(context: ScheduleEvaluationContext) -> RunRequest | SkipReason:
         if unfinished_updates(context.instance):
             return SkipReason("An update is going already.")
-        # With workers, a backlog must go through the dispatcher to reach them.
-        return RunRequest(run_config=ingest_run_config([] if project.config.workers else None))
+        now, pending = current.get(), []
+        if not now.config.workers:  # With workers, a backlog must go through the dispatcher to reach them.
+            refresh_backlog(stages.scanner(now))
+            pending = claimable(now.ledger)
+        return update_request(now, loaded_keys(pipeline), pending) or SkipReason("Every table is up to date.")
 
     wanted = {
         "catch_up": partial(

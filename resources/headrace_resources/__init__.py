@@ -1,1 +1,1 @@
-"""What Headrace talks to: configuration, landing, lake, ledger, warehouse and dbt. No Dagster here."""
+"""What Headrace talks to: configuration, stores, ledger, warehouse, dbt. No pipeline logic, no Dagster."""

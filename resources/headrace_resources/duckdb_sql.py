@@ -2,17 +2,6 @@
 
 from collections.abc import Iterable
 
-SQL_TYPES = {
-    "text": "varchar",
-    "integer": "bigint",
-    "decimal": "decimal(38, 9)",
-    "float": "double",
-    "boolean": "boolean",
-    "timestamp": "timestamp",
-    "date": "date",
-    "json": "varchar",
-}
-
 
 def quote(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'

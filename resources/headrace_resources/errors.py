@@ -1,5 +1,7 @@
 """Errors that a user can act on. The command line prints them with no traceback."""
 
+import re
+
 
 class HeadraceError(Exception):
     """Something failed; the message says what and how to go on."""
@@ -15,3 +17,8 @@ class UsageError(HeadraceError):
 
 class BadFileError(HeadraceError):
     """A landing file fails whole. Reading the same bytes again would not help."""
+
+
+def without_values(message: str) -> str:
+    """For run history and alerts. Headrace and the warehouses put a row's value in single quotes."""
+    return re.sub(r"(?s)(?<!\w)'.*'", "'...'", message)

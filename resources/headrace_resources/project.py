@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 from headrace_resources.config import Config
 from headrace_resources.config.loading import load_config
 from headrace_resources.errors import UsageError
-from headrace_resources.lake import FORMAT, Lake, require_format
+from headrace_resources.lake import FORMAT, paired, require_format
 from headrace_resources.ledger import Ledger
 from headrace_resources.ledger.sqlite import SqliteLedger
-from headrace_resources.routing import Router
 from headrace_resources.stores import Store
 from headrace_resources.stores.folder import FolderStore
 
@@ -64,16 +63,12 @@ class Project:
         return FolderStore(Path(place))
 
     @cached_property
-    def router(self) -> Router:
-        return Router(self.config)
-
-    @cached_property
     def landing(self) -> Store:
         return self._store(self.config.landing)
 
     @cached_property
-    def lake(self) -> Lake:
-        return Lake(self._store(self.config.lake), self.ledger, self.environment)
+    def lake(self) -> Store:
+        return paired(self._store(self.config.lake), self.ledger, self.environment)
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -5,12 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from headrace_resources.intake.backlog import failing_jobs
-from headrace_resources.intake.ingest import ingest, retry
-from headrace_resources.intake.leases import claimable
-from headrace_resources.intake.scanning import Scanner
-from headrace_resources.warehouse.loading import load
-from support.projects import view
+from headrace_assets import stages
+from headrace_assets.lake.backlog import failing_jobs
+from support.projects import ingest, load, view
 
 BROKEN = b'{"messageId": "cut sho'
 
@@ -21,8 +18,7 @@ def day(days_ago):
 
 def take_in(sandbox):
     project = sandbox.project
-    Scanner(project).scan()
-    list(ingest(project, [job.path for job in claimable(project.ledger)]))
+    ingest(project)
     load(project)
 
 
@@ -51,7 +47,7 @@ def test_failed_files_are_one_incident_for_each_country_until_all_are_mended(san
     assert watch.titles() == ["Failed: raw/users/au"]
 
     for job in failing_jobs(sandbox.project.ledger):
-        retry(sandbox.project, job)
+        stages.scanner(sandbox.project).retry(job)
     assert watch.titles() == [], "a file that is only being tried again has not recovered"
     sandbox.land(first, view("v", "11:00"))
     take_in(sandbox)

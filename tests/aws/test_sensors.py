@@ -94,7 +94,7 @@ def test_files_reach_the_tables_through_a_kill_with_ledger_and_lake_on_aws(cloud
     dead = cloud.client("sqs").receive_message(QueueUrl=dead_letters, MaxNumberOfMessages=10)["Messages"]
     assert [message["Body"] for message in dead] == ["junk"]
     assert calls["Query"] and not calls["Scan"]
-    in_lake = {entry.path for entry in sandbox.project.lake.store.list()}
+    in_lake = {entry.path for entry in sandbox.project.lake.list()}
     assert {job.good.key for job in ledger.between()} <= in_lake
     shown = json.loads(sandbox.cli("jobs", "--format", "json").stdout)
     assert [(job["status"], job["rows"]) for job in shown] == [("SUCCESS", 1)] * 3

@@ -15,8 +15,8 @@ from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 from headrace.launcher import supervision, tags
 from headrace.launcher.spot import SpotRunLauncher
 from headrace.runs import fail_dead_runs
+from headrace_assets.lake.scanning import requeued
 from headrace_resources.errors import UsageError
-from headrace_resources.intake.scanning import requeued
 from headrace_resources.ledger import Job
 from support.ecs import NO_CAPACITY, Fleet
 from support.ecs_rig import container_variables, deploy

@@ -5,11 +5,11 @@ from datetime import date, timedelta
 
 import pytest
 
-from headrace_resources.dbt.transform import is_transform_due
 from headrace_resources.errors import HeadraceError
 from support import bigquery
 from support.bigquery_scans import scans
 from support.bigquery_zetasql import Analyzer
+from support.projects import is_due
 
 ONE, TWO = "payment_events/sg/2026-03-01/one.jsonl", "payment_events/sg/2026-03-02/two.jsonl"
 
@@ -70,7 +70,7 @@ def test_a_rebuilt_table_with_no_record_never_looks_current(shop, emulator):
     assert day() == 1
 
     shop.configure(countries={"sg": "Asia/Singapore"})
-    assert is_transform_due(shop.project)
+    assert is_due(shop.project)
     shop.update()
     assert day() == 2
 

@@ -6,7 +6,7 @@ from random import Random
 
 import pytest
 
-from headrace_resources.verification import verify
+from headrace_assets.verification.comparing import verify
 from support import bigquery
 from support.bigquery_comparison import assert_same, contents
 from support.histories import SNAPSHOT_SOURCES, History

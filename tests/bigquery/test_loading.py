@@ -9,13 +9,16 @@ from unittest import mock
 
 import pytest
 
+from headrace_assets import stages
+from headrace_assets.raw import bigquery_load
 from headrace_resources.errors import HeadraceError, UsageError
-from headrace_resources.intake.retraction import retract
 from headrace_resources.project import Project
-from headrace_resources.warehouse import bigquery_client, bigquery_load, bigquery_sql
-from headrace_resources.warehouse.bigquery_client import Connection
+from headrace_resources.warehouse.bigquery import client as bigquery_client
+from headrace_resources.warehouse.bigquery import sql as bigquery_sql
+from headrace_resources.warehouse.bigquery.client import Connection
 from support import bigquery
 from support.bigquery_zetasql import Analyzer
+from support.projects import retract
 
 ONE, TWO = "things/sg/2026-03-01/it's \\ one.jsonl", "things/sg/2026-03-02/two.jsonl"
 
@@ -138,7 +141,7 @@ def test_the_next_load_waits_for_a_job_that_is_still_running(shop, emulator):
 def test_a_load_clears_what_killed_runs_left(shop):
     warehouse = shop.project.warehouse
     with warehouse.scratch() as scratch:
-        scratch.prepare()
+        stages.loader(shop.project, scratch).claim_warehouse()
         shop.land(TWO, {"id": "b"})
         lost(shop, after_scripts=0)
         assert len(bigquery.leftovers(warehouse)) == 3

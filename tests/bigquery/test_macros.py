@@ -11,9 +11,10 @@ import pytest
 from dbt_common.clients.jinja import get_environment
 from dbt_common.utils.jinja import get_dbt_macro_name
 
-from headrace_resources.dbt.assembly import TEMPLATE
-from headrace_resources.dbt.generated import generated_files
-from headrace_resources.warehouse import bigquery_load, bigquery_sql, duckdb_load
+from headrace_assets.models.assembly import TEMPLATE
+from headrace_assets.models.generated import generated_files
+from headrace_assets.raw import bigquery_load, duckdb_load
+from headrace_resources.warehouse.bigquery import sql as bigquery_sql
 from support.bigquery_zetasql import evaluate
 from support.projects import Sandbox
 

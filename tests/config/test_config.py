@@ -1,9 +1,9 @@
 import pytest
 
-from headrace_resources.dbt.generated import generated_files
+from headrace.scaffold import create_project
+from headrace_assets.models.generated import generated_files
 from headrace_resources.errors import UsageError
 from headrace_resources.project import Project
-from headrace_resources.scaffold import create_project
 from support.documents import code_blocks
 
 
@@ -80,7 +80,7 @@ def test_environments_keep_apart(tmp_path, monkeypatch):
     dev, prod = loaded(tmp_path, text), loaded(tmp_path, text, "prod")
     assert (dev.config.landing, prod.config.landing) == ("landing", "inbox")
     assert dev.ledger.url != prod.ledger.url
-    assert dev.lake.store.url != prod.lake.store.url
+    assert dev.lake.url != prod.lake.url
     assert dev.warehouse.url != prod.warehouse.url
     monkeypatch.setenv("HEADRACE_ENV", "production")
     with pytest.raises(UsageError, match="HEADRACE_ENV is 'production'"):

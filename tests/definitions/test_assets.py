@@ -2,11 +2,11 @@
 
 import pytest
 from dagster import AssetKey, Definitions, materialize
+from headrace_assets.resources import ProjectResource
 
 from headrace.definitions import build_definitions
 from headrace.instance import open_instance
-from headrace_assets.resources import ProjectResource
-from headrace_resources.scaffold import create_project
+from headrace.scaffold import create_project
 from support.projects import Sandbox, view
 
 RAW, SESSIONS = AssetKey(["raw", "events", "sg"]), AssetKey(["marts", "sessions"])

@@ -3,15 +3,12 @@ import gzip
 import duckdb
 import pytest
 
-from headrace_resources.erasure import find, remove
-from headrace_resources.erasure_list import add_erased, erased_hashes
-from headrace_resources.intake import ingest as intake
-from headrace_resources.intake.leases import claimable
-from headrace_resources.intake.scanning import Scanner
-from headrace_resources.lake import Lake
+from headrace_assets.erasure import find, remove
+from headrace_assets.lake.erased import add_erased, erased_hashes
+from headrace_assets.lake.reading.people import hashes_of
+from headrace_assets.lake.versions import Lake
 from headrace_resources.ledger import Status
-from headrace_resources.reading.people import hashes_of
-from support.projects import jsonl, view
+from support.projects import ingest, jsonl, view
 
 SG, AU = "events/sg/2026-03-02/", "events/au/2026-03-02/"
 SECRETS = ["user-ann", "ann-phone", "ann-old-tablet", "ann@example.com"]
@@ -19,8 +16,7 @@ SECRETS = ["user-ann", "ann-phone", "ann-old-tablet", "ann@example.com"]
 
 def take_in(sandbox):
     project = sandbox.project
-    Scanner(project).scan()
-    list(intake.ingest(project, [job.path for job in claimable(project.ledger)]))
+    ingest(project)
 
 
 def land_history(sandbox):
@@ -55,13 +51,13 @@ def land_history(sandbox):
 def everything_kept(sandbox):
     """The text of every lake file and job."""
     project = sandbox.project
-    files = [duckdb.sql(f"from '{file}'").fetchall() for file in project.lake.store.root.rglob("*.parquet")]
+    files = [duckdb.sql(f"from '{file}'").fetchall() for file in project.lake.root.rglob("*.parquet")]
     return str([files, list(project.ledger.between())])
 
 
 def standing_events(sandbox):
     project = sandbox.project
-    files = [str(project.lake.store.root / job.good.key) for job in project.ledger.of_source("events")]
+    files = [str(project.lake.root / job.good.key) for job in project.ledger.of_source("events")]
     return sorted(
         duckdb.sql(f"select coalesce(anonymous_id, _raw), user_id from read_parquet({files})").fetchall()
     )
@@ -108,14 +104,14 @@ def test_a_person_leaves_the_lake_and_the_ledger_and_stays_out(sandbox):
 def test_repeating_an_interrupted_erasure_finishes_it(sandbox, monkeypatch, deletions):
     land_history(sandbox)
     project, allowed = sandbox.project, iter(range(deletions))
-    delete = project.lake.store.delete
+    delete = project.lake.delete
 
     def delete_or_die(key):
         if next(allowed, None) is None:
             raise KeyboardInterrupt
         delete(key)
 
-    monkeypatch.setattr(project.lake.store, "delete", delete_or_die)
+    monkeypatch.setattr(project.lake, "delete", delete_or_die)
     with pytest.raises(KeyboardInterrupt):
         remove(project, find(project, "user-ann"))
     sandbox.erase("user-ann")

@@ -5,9 +5,8 @@ from datetime import date
 
 import pytest
 
-from headrace_resources.dbt.transform import is_transform_due, read_graph, transform
-from headrace_resources.verification import rebuild, verify, verify_sample
-from support.projects import Sandbox, view
+from headrace_assets.verification.comparing import rebuild, verify, verify_sample
+from support.projects import Sandbox, graph_of, is_due, transform, view
 
 EVENT_TABLES = [
     "staging.stg_events",
@@ -66,7 +65,7 @@ def test_a_repeated_file_stops_at_staging_and_leaves_no_log(shop):
     changed = outcomes(shop.update())
     assert changed.pop("stg_events") == "0 row changes"
     assert set(changed.values()) == {"up to date"}
-    assert not is_transform_due(shop.project)
+    assert not is_due(shop.project)
     logs = [table for schema, table in shop.project.warehouse.tables() if table.startswith("_changes_")]
     assert logs and not any(shop.project.warehouse.count("raw", log) for log in logs)
 
@@ -85,7 +84,7 @@ def test_verify_finds_tampering_and_a_backfill_repairs_it(shop):
     assert "3 rows differ" in str(found["marts.sessions"]) and "'99'" in str(found["marts.sessions"])
     assert [difference.table for difference in verify_sample(shop.project, 30)] == ["staging.stg_events"]
 
-    transform(shop.project, read_graph(shop.project).models, (DAY, DAY)).require_success()
+    transform(shop.project, graph_of(shop.project).models, (DAY, DAY)).require_success()
     assert shop.rows(SESSIONS) == right
     assert verify_sample(shop.project, 30) == []
 

@@ -11,7 +11,7 @@ from random import Random
 
 import pytest
 
-from headrace_resources.verification import verify
+from headrace_assets.verification.comparing import verify
 from support.histories import SNAPSHOT_SOURCES, SOURCES, History
 from support.reference import expected_tables
 from support.reference_intake import Intake

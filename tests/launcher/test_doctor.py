@@ -7,7 +7,7 @@ def findings(sandbox):
 
 def test_a_new_local_project_is_sound_and_no_probe_is_left(sandbox):
     assert findings(sandbox) == {"landing": [], "ledger": [], "lake": [], "warehouse": []}
-    assert [entry.path for entry in sandbox.project.lake.store.list()] == ["_headrace.json"]
+    assert [entry.path for entry in sandbox.project.lake.list()] == ["_headrace.json"]
 
 
 def test_one_broken_part_does_not_hide_another(sandbox):

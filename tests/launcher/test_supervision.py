@@ -13,9 +13,9 @@ from headrace.launcher.costs import worker_costs
 from headrace.launcher.history import setbacks
 from headrace.launcher.supervision import supervise
 from headrace.launcher.tasks import Task
+from headrace_assets.lake import leases
+from headrace_assets.lake.scanning import requeued
 from headrace_resources.config.workers import Prices
-from headrace_resources.intake import leases
-from headrace_resources.intake.scanning import requeued
 from headrace_resources.ledger import Job, Status
 from support.ecs_runs import add_run, report, reread
 

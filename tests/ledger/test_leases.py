@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from headrace_resources.intake import leases
-from headrace_resources.intake.scanning import requeued
+from headrace_assets.lake import leases
+from headrace_assets.lake.scanning import requeued
 from headrace_resources.ledger import Job, Status
 
 NO_SUCH_PROCESS = 2**22 + 1

@@ -3,15 +3,14 @@ import shutil
 
 import yaml
 
-from headrace_resources.dbt.assembly import TEMPLATE
-from headrace_resources.dbt.transform import read_graph
-from support.projects import Sandbox, view
+from headrace_assets.models.assembly import TEMPLATE
+from support.projects import Sandbox, graph_of, view
 
 
 def test_dbt_unit_tests_pass(tmp_path):
     sandbox = Sandbox(tmp_path, countries={"sg": "Asia/Singapore"})
     sandbox.update()
-    graph = read_graph(sandbox.project)
+    graph = graph_of(sandbox.project)
     assert {test.model for test in graph.tests.values()} == set(graph.models)
 
     files = list(TEMPLATE.rglob("_unit_tests.yml"))

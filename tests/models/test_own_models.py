@@ -1,12 +1,11 @@
 """Follows docs/own-models.md. The tests share one project."""
 
 import pytest
-
 from headrace_assets.selection import resolve
-from headrace_resources.dbt.transform import read_graph, transform
+
 from headrace_resources.errors import HeadraceError, UsageError
 from support.documents import code_blocks
-from support.projects import Sandbox, view
+from support.projects import Sandbox, graph_of, transform, view
 
 VISITORS = "select visitor_id, sessions from marts.visitors order by 1"
 
@@ -94,14 +93,14 @@ def test_a_key_test_fails_with_the_offending_rows(shop):
     ],
 )
 def test_selection(shop, selection, tables, models):
-    graph = read_graph(shop.project)
+    graph = graph_of(shop.project)
     found_tables, found_models = resolve(selection, shop.project.config, graph)
     assert (len(found_tables), {graph.models[id].name for id in found_models}) == (tables, models)
 
 
 def test_selection_by_tag_and_by_mistake(shop):
     (shop.root / "dbt/models/marts/visitors.sql").write_text(code_blocks("docs/own-models.md", "sql")[0])
-    config, graph = shop.project.config, read_graph(shop.project)
+    config, graph = shop.project.config, graph_of(shop.project)
     assert resolve("tag:growth", config, graph) == (set(), {"model.headrace.visitors"})
     with pytest.raises(UsageError, match="did you mean 'sessions'"):
         resolve("sesions", config, graph)

@@ -7,7 +7,7 @@ from dagster import SensorEvaluationContext
 
 from headrace.sensors import landing
 from headrace.sensors.current import CurrentProject, project_sensor
-from headrace_resources.intake import sweeping
+from headrace_assets.lake import sweeping
 
 DAY = "events/sg/2026-03-02/"
 

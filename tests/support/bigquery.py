@@ -17,7 +17,7 @@ from google.cloud.bigquery import Client
 from werkzeug.serving import make_server
 from werkzeug.wrappers import Request, Response
 
-from headrace_resources.dbt.generated import FAMILIES
+from headrace_assets.models.generated import FAMILIES
 
 PROJECT = "test-project"
 TASK_ROLE_KEY = "ASIATASKROLE"

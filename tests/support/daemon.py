@@ -11,7 +11,7 @@ from contextlib import suppress
 import psutil
 import requests
 
-from headrace_resources.intake.backlog import pending_jobs
+from headrace_assets.lake.backlog import pending_jobs
 from support.projects import HEADRACE
 
 

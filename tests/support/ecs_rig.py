@@ -11,7 +11,7 @@ import yaml
 from dagster import DagsterInstance, RunsFilter
 
 from headrace.launcher import tags
-from headrace.runs import INGEST_JOB
+from headrace.run_configs import INGEST_JOB
 from headrace_resources.ledger import Status
 from support.aws import unique
 from support.daemon import Daemon

@@ -4,12 +4,12 @@ from dagster import DagsterEvent, DagsterRunStatus, RunsFilter
 from dagster._core.storage.dagster_run import DagsterRun
 
 from headrace.launcher import tags
-from headrace.runs import INGEST_JOB
+from headrace.run_configs import INGEST_JOB
 
 
 def add_run(instance, paths, run_tags=(), **fields):
     fields = {"job_name": INGEST_JOB, "status": DagsterRunStatus.STARTING} | fields
-    config = {"ops": {"ingest_files": {"config": {"paths": list(paths)}}}}
+    config = {"ops": {"lake": {"config": {"paths": list(paths)}}}}
     return instance.add_run(DagsterRun(run_config=config, tags=tags.UNSETTLED | dict(run_tags), **fields))
 
 

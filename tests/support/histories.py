@@ -5,8 +5,8 @@ import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from headrace_resources.intake.retraction import retract
 from support.histories_rows import BUSY_USER, Rows
+from support.projects import retract
 from support.reference_intake import MARKER, SNAPSHOTS
 
 SNAPSHOT_SOURCES = {

@@ -7,15 +7,15 @@ from pathlib import Path
 
 import yaml
 
-from headrace_resources.dbt.assembly import assemble
+from headrace_assets import stages
+from headrace_assets.erasure import find, remove
+from headrace_assets.lake import retraction
+from headrace_assets.lake.leases import claimable
+from headrace_assets.models.graph import read_graph
+from headrace_assets.models.transform import transforming
 from headrace_resources.dbt.process import dbt_process
-from headrace_resources.dbt.transform import transform
-from headrace_resources.erasure import find, remove
-from headrace_resources.intake.ingest import ingest
-from headrace_resources.intake.leases import claimable
-from headrace_resources.intake.scanning import Scanner
+from headrace_resources.notices import notify
 from headrace_resources.project import Project
-from headrace_resources.warehouse.loading import load
 
 HEADRACE = str(Path(sys.executable).with_name("headrace"))
 
@@ -28,6 +28,35 @@ def view(visitor, at, **fields):
     """A page view. `at` is a timestamp, or a time of day on 2 March 2026 UTC."""
     at = at if "T" in at else f"2026-03-02T{at}{':00' if len(at) == 5 else ''}Z"
     return {"messageId": f"{visitor}@{at}", "anonymousId": visitor, "type": "page", "timestamp": at} | fields
+
+
+def ingest(project):
+    stages.scanner(project).scan()
+    return stages.ingester(project).ingest([job.path for job in claimable(project.ledger)])
+
+
+def load(project, reload=None):
+    with stages.loader(project).loading(reload) as loaded:
+        return loaded
+
+
+def transform(project, select=None, days=None):
+    dbt = stages.dbt_project(project)
+    with project.ledger.writer_lock(notify), transforming(dbt, project.warehouse, select, days) as outcome:
+        return outcome
+
+
+def graph_of(project):
+    return read_graph(stages.dbt_project(project))
+
+
+def is_due(project):
+    return bool(stages.due_assets(project, graph_of(project), []))
+
+
+def retract(project, path):
+    ingester = stages.ingester(project)
+    retraction.retract(ingester, retraction.find_job(ingester.scanner, path, project.root))
 
 
 class Sandbox:
@@ -67,9 +96,7 @@ class Sandbox:
         return done
 
     def ingest(self):
-        project = self.project
-        Scanner(project).scan()
-        return list(ingest(project, [job.path for job in claimable(project.ledger)]))
+        return ingest(self.project)
 
     def load(self):
         self.ingest()
@@ -77,7 +104,7 @@ class Sandbox:
 
     def update(self):
         """What `headrace run` does to the data, without the start-up time of Dagster."""
-        with dbt_process(assemble(self.project)):
+        with dbt_process(stages.dbt_project(self.project)):
             self.load()
             return transform(self.project).require_success()
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import duckdb
 
-from headrace_resources.reading import Delivery, Parsed, read_file, retype
-from headrace_resources.routing import Route
+from headrace_assets.lake.reading import Delivery, Parsed, read_file, retype
+from headrace_assets.lake.routing import Route
 
 
 @dataclass

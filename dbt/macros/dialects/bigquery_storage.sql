@@ -135,7 +135,7 @@
 {% endmacro %}
 
 
-{% macro bigquery__finish_build(outcome) %}
+{% macro bigquery__finish_build(code, outcome) %}
     {% set totals = load_result('main').response %}
-    {% do store_result('main', totals.from_dict(dict(totals.to_dict(), _message=outcome, code='OK'))) %}
+    {% do store_result('main', totals.from_dict(dict(totals.to_dict(), _message=outcome, code=code))) %}
 {% endmacro %}

@@ -3,11 +3,6 @@
     {{ return("'" ~ escaped.replace('\n', '\\n').replace('\r', '\\r').replace('\x00', '\\x00') ~ "'") }}
 {% endmacro %}
 
-{% macro bigquery__sql_type(name) %}
-    {% set types = {'text': 'string', 'json': 'string', 'integer': 'int64', 'decimal': 'numeric', 'float': 'float64'} %}
-    {{ return(types.get(name, name)) }}
-{% endmacro %}
-
 {% macro bigquery__to_micros(time) %}{{ return('unix_micros(' ~ time ~ ')') }}{% endmacro %}
 
 {% macro bigquery__from_micros(micros) %}{{ return('timestamp_micros(' ~ micros ~ ')') }}{% endmacro %}

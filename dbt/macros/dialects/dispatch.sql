@@ -14,7 +14,7 @@
 {% endmacro %}
 
 {# The warehouse's name for a column type of headrace.yaml. #}
-{% macro sql_type(name) %}{{ return(adapter.dispatch('sql_type')(name)) }}{% endmacro %}
+{% macro sql_type(name) %}{{ return(settings().types[target.type][name]) }}{% endmacro %}
 
 {# Times are compared as whole microseconds, because date_diff truncates. #}
 {% macro to_micros(time) %}{{ return(adapter.dispatch('to_micros')(time)) }}{% endmacro %}
@@ -73,4 +73,4 @@
 {% endmacro %}
 
 {# Commits, and stores the outcome as the model's result. #}
-{% macro finish_build(outcome) %}{{ return(adapter.dispatch('finish_build')(outcome)) }}{% endmacro %}
+{% macro finish_build(code, outcome) %}{{ return(adapter.dispatch('finish_build')(code, outcome)) }}{% endmacro %}

@@ -79,9 +79,9 @@
 {% endmacro %}
 
 
-{% macro duckdb__finish_build(outcome) %}
+{% macro duckdb__finish_build(code, outcome) %}
     {# dbt refuses to commit unless a statement has opened the transaction. #}
     {% do write_sql('select 1') %}
     {% do adapter.commit() %}
-    {% do store_raw_result('main', message=outcome, code='OK', rows_affected=none) %}
+    {% do store_raw_result('main', message=outcome, code=code, rows_affected=none) %}
 {% endmacro %}

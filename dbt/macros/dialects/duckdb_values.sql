@@ -1,12 +1,5 @@
 {% macro duckdb__text(value) %}{{ return("'" ~ value.replace("'", "''") ~ "'") }}{% endmacro %}
 
-{% macro duckdb__sql_type(name) %}
-    {% set types = {
-        'text': 'varchar', 'json': 'varchar', 'integer': 'bigint', 'decimal': 'decimal(38, 9)', 'float': 'double',
-    } %}
-    {{ return(types.get(name, name)) }}
-{% endmacro %}
-
 {% macro duckdb__to_micros(time) %}{{ return('epoch_us(' ~ time ~ ')') }}{% endmacro %}
 
 {% macro duckdb__from_micros(micros) %}{{ return('make_timestamp(' ~ micros ~ ')') }}{% endmacro %}

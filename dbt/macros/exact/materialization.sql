@@ -15,22 +15,22 @@
     {{ run_hooks(pre_hooks, inside_transaction=true) }}
 
     {% if check_only and (plan.reasons or not plan.day) %}
-        {% set outcome = 'not sampled' %}
+        {% set code, outcome = 'IDLE', 'not sampled' %}
     {% elif plan.reasons %}
         {% set existing = load_cached_relation(this) %}
         {% if existing and not existing.is_table %}{% do adapter.drop_relation(existing) %}{% endif %}
         {% do rebuild_table(plan, record_build(plan, 'g' ~ invocation_id, 0)) %}
         {% do persist_docs(relation, model) %}
-        {% set outcome = 'rebuilt: ' ~ plan.reasons[0] %}
+        {% set code, outcome = 'REBUILT', 'rebuilt: ' ~ plan.reasons[0] %}
     {% elif plan.moved or backfill %}
-        {% set outcome = patch_table(plan, backfill, check_only) %}
+        {% set code, outcome = 'PATCHED', patch_table(plan, backfill, check_only) %}
     {% else %}
-        {% set outcome = 'up to date' %}
+        {% set code, outcome = 'IDLE', 'up to date' %}
     {% endif %}
 
     {{ run_hooks(post_hooks, inside_transaction=true) }}
     {% do apply_grants(relation, config.get('grants'), should_revoke=not plan.reasons) %}
-    {% do finish_build(outcome) %}
+    {% do finish_build(code, outcome) %}
     {{ run_hooks(post_hooks, inside_transaction=false) }}
     {{ return({'relations': [relation]}) }}
 {% endmaterialization %}

@@ -6,8 +6,9 @@ from collections import defaultdict
 from dagster import AssetCheckKey, AssetKey, DagsterInstance, SensorEvaluationContext
 
 from headrace.alerts.incidents import Alert, Incident, Incidents
-from headrace_resources.freshness import table_freshness
-from headrace_resources.intake.backlog import failing_jobs
+from headrace_assets.lake.assets import file_error
+from headrace_assets.lake.backlog import failing_jobs
+from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 
@@ -46,7 +47,7 @@ def watch_files(project: Project, context: SensorEvaluationContext, incidents: I
                 subject=asset,
                 country=jobs[0].country or "all",
                 owner=project.config.owners.raw,
-                cause="\n".join(count + [f"{job.path}: {job.error}" for job in jobs[:3]]),
+                cause="\n".join(count + [file_error(job) for job in jobs[:3]]),
                 page=_last_load_page(project, context.instance, asset),
             )
             paths = [job.path for job in jobs[:_REMEMBERED_PATHS]]
@@ -61,11 +62,14 @@ def watch_files(project: Project, context: SensorEvaluationContext, incidents: I
 
 def watch_freshness(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
     known = incidents.of("stale")
-    tables = {f"raw/{table.source}/{table.country}": table for table in table_freshness(project)}
+    tables = {
+        f"raw/{table.source}/{table.country}": table
+        for table in table_freshness(project.config, project.ledger)
+    }
     for asset, table in tables.items():
         if table.is_stale == (asset in known):
             continue
-        age = f"The newest data is of {table.as_of:%Y-%m-%d %H:%M} UTC, {table.hours:,.0f} hours ago."
+        age = f"{table.as_text}, {table.hours:,.0f} hours ago."
         page = _last_load_page(project, context.instance, asset)
         if table.is_stale:
             owner = project.config.owners.raw

@@ -15,7 +15,8 @@ from dagster import (
 
 from headrace.alerts.incidents import Alert, Incidents
 from headrace.launcher.tags import OUTCOME
-from headrace.runs import INGEST_JOB, UPDATE_JOB, job_label
+from headrace.run_configs import INGEST_JOB, UPDATE_JOB
+from headrace.runs import job_label
 from headrace_resources.project import Project
 
 _ENDINGS: list[Literal[DagsterEventType.RUN_SUCCESS, DagsterEventType.RUN_FAILURE]] = [

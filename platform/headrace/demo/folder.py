@@ -3,9 +3,9 @@
 import shutil
 from pathlib import Path
 
+from headrace.scaffold import create_project
 from headrace_resources.errors import UsageError
 from headrace_resources.project import CONFIG_FILE
-from headrace_resources.scaffold import create_project
 
 # Marks a folder as the demo's, and keeps the configuration as the demo wrote it.
 MARKER = ".headrace-demo"

@@ -45,7 +45,7 @@ def lake(project: Project) -> Iterator[str]:
     except HeadraceError:
         yield "it cannot be opened without the ledger; fix that first"
         return
-    store, probe = project.lake.store, f"_doctor-{uuid.uuid4().hex}"
+    store, probe = project.lake, f"_doctor-{uuid.uuid4().hex}"
     with store.writing(probe) as file:
         file.touch()
     store.delete(probe)

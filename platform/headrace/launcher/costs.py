@@ -8,7 +8,7 @@ from dagster import DagsterInstance, DagsterRun, RunsFilter
 from headrace.launcher import tags
 from headrace.launcher.placement import FREE_DISK_GIB
 from headrace.launcher.tags import Outcome
-from headrace.runs import INGEST_JOB
+from headrace.run_configs import INGEST_JOB
 from headrace_resources.config.workers import Prices
 
 

@@ -8,7 +8,7 @@ from dagster import DagsterInstance, DagsterRun, RunsFilter
 
 from headrace.launcher import tags
 from headrace.launcher.tags import Outcome
-from headrace.runs import INGEST_JOB
+from headrace.run_configs import INGEST_JOB
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 

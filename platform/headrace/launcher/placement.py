@@ -6,8 +6,8 @@ from math import ceil
 
 from headrace.launcher.history import Setback
 from headrace.launcher.tags import Outcome
+from headrace_assets.lake.ingest import files_at_once
 from headrace_resources.config.workers import FARGATE_MEMORY, WorkerSettings
-from headrace_resources.intake.ingest import files_at_once
 
 FREE_DISK_GIB = 20
 _MOST_DISK_GIB = 200

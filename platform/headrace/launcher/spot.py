@@ -12,7 +12,7 @@ from headrace.launcher.fitness import require_shared_instance
 from headrace.launcher.history import pending_jobs_of, setbacks
 from headrace.launcher.local import is_lost
 from headrace.launcher.placement import Placement, place
-from headrace.runs import INGEST_JOB
+from headrace.run_configs import INGEST_JOB
 from headrace_resources.errors import UsageError
 from headrace_resources.project import Project
 

@@ -13,8 +13,9 @@ from headrace.launcher.local import relay_cancellations
 from headrace.launcher.outcomes import outcome_of
 from headrace.launcher.tags import Outcome
 from headrace.launcher.tasks import Task, task_of
-from headrace.runs import INGEST_JOB, UNFINISHED
-from headrace_resources.intake import leases
+from headrace.run_configs import INGEST_JOB
+from headrace.runs import UNFINISHED
+from headrace_assets.lake import leases
 from headrace_resources.ledger import Job, Status
 from headrace_resources.ledger.owners import run_of
 from headrace_resources.project import Project

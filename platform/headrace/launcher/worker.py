@@ -10,13 +10,13 @@ from dagster._grpc.impl import core_execute_run
 from dagster._utils.interrupts import capture_interrupts
 
 from headrace.instance import open_instance
-from headrace.jobs import build_job
-from headrace.runs import INGEST_JOB
+from headrace.jobs import ingest_definitions
+from headrace.run_configs import INGEST_JOB
 from headrace_resources.project import Project
 
 
 def ingest_job() -> JobDefinition:
-    return build_job(Project.find(), INGEST_JOB)
+    return ingest_definitions(Project.find()).resolve_job_def(INGEST_JOB)
 
 
 def main(run_id: str) -> None:

@@ -49,7 +49,7 @@ def _builds_of(instance: DagsterInstance, key: AssetKey, since: datetime) -> Ite
 
 
 def model_builds(instance: DagsterInstance, since: datetime) -> list[ModelBuild]:
-    models = [key for key in instance.get_asset_keys() if key.path[0] != "raw"]
+    models = [key for key in instance.get_asset_keys() if key.path[0] not in ("lake", "raw")]
     return [build for key in models for build in _builds_of(instance, key, since)]
 
 

@@ -4,10 +4,13 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from headrace.report.panels import Panel, Section, summed, total
-from headrace_resources.freshness import table_freshness
+from headrace_assets.lake.routing import UNDATED
+from headrace_assets.lake.unmatched import MOST_KEPT, unmatched_files
+from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
-from headrace_resources.routing import UNDATED
+
+_UNMATCHED = "By folder. They are not loaded: look for an unknown country, or a path that fits no pattern."
 
 
 def _day_of(job: Job) -> str:
@@ -31,9 +34,11 @@ def intake_section(project: Project, jobs: list[Job], days: int) -> Section:
         for job in recent
         if job.good and not job.retracted and (rows := sum(job.good.rejected.values()))
     )
-    tables = table_freshness(project)
+    tables = table_freshness(project.config, project.ledger)
     ages = summed((table.source, table.country, table.hours) for table in tables)
     stale = {(table.source, table.country) for table in tables if table.is_stale}
+    paths = unmatched_files(project.ledger)
+    unmatched: dict[str, float] = dict(Counter(path.rpartition("/")[0] or path for path in paths))
     return Section(
         "Landing",
         [
@@ -48,10 +53,16 @@ def intake_section(project: Project, jobs: list[Job], days: int) -> Section:
             Panel("Jobs by status", "Every file in the ledger.", "columns", "files", statuses),
             Panel("Bytes a day", "As landed, by delivery day.", "columns", "bytes", sizes),
             Panel("Rejects", "Bad rows, by delivery day.", "columns", "rows", rejects),
+            *(
+                [Panel("Files that match no source", _UNMATCHED, "table", "files", {"files": unmatched})]
+                if unmatched
+                else []
+            ),
         ],
         {
             "Files": f"{len(jobs):,}",
             "Failing files": f"{sum(job.is_failing for job in jobs):,}",
+            "Unmatched files": f"{len(paths):,}{'+' * (len(paths) == MOST_KEPT)}",
             "Rejected rows": f"{total(rejects):,.0f}",
             "Stale tables": f"{len(stale)} of {len(tables)}",
         },

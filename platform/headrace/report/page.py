@@ -12,9 +12,9 @@ from headrace.report.history import cost_section, model_builds, runs_section
 from headrace.report.intake import intake_section
 from headrace.report.panels import Section
 from headrace.report.tables import tables_section
+from headrace_assets.lake.routing import is_marker
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
-from headrace_resources.routing import is_marker
 
 
 def gather(project: Project, days: int) -> list[Section]:

@@ -6,9 +6,9 @@ from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from headrace.report.panels import Panel, Section, Series, largest, summed, total
+from headrace_assets.lake.routing import UNDATED
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
-from headrace_resources.routing import UNDATED
 from headrace_resources.warehouse import Warehouse
 
 # The most days of delay in each band but the last.

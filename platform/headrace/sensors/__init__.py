@@ -1,20 +1,21 @@
 """The sensors. They move events into the ledger and request runs from it; no cursor holds work."""
 
-from collections.abc import Sequence
+from dagster import Definitions, SensorDefinition
 
-from dagster import JobDefinition, SensorDefinition
-
-from headrace.runs import INGEST_JOB, UPDATE_JOB
+from headrace.run_configs import INGEST_JOB, UPDATE_JOB
 from headrace.sensors.current import CurrentProject, project_sensor
 from headrace.sensors.dispatcher import Dispatcher
 from headrace.sensors.landing import is_on_s3, queue_tick, reconcile_tick
 from headrace.sensors.reloading import reload_tick, rules_of, version_of
+from headrace.sensors.status import status_tick
+from headrace.sensors.updating import loaded_keys
+from headrace_assets.models.graph import Graph
 from headrace_resources.project import Project
 
 
-def build_sensors(project: Project, jobs: Sequence[JobDefinition]) -> list[SensorDefinition]:
+def build_sensors(project: Project, pipeline: Definitions, graph: Graph) -> list[SensorDefinition]:
     current, rules = CurrentProject(project), rules_of(project)
-    version = version_of(project, rules)
+    version, loaded = version_of(project, rules), loaded_keys(pipeline)
     sensors = [
         project_sensor(
             current,
@@ -26,14 +27,22 @@ def build_sensors(project: Project, jobs: Sequence[JobDefinition]) -> list[Senso
             current,
             "dispatcher",
             "Packs the ledger's pending files into ingest runs, and requests the update that follows.",
-            lambda project, context: Dispatcher(project, context.instance, context.cursor, rules).tick(),
-            jobs=[job for job in jobs if job.name in (INGEST_JOB, UPDATE_JOB)],
+            lambda project, context: Dispatcher(
+                project, context.instance, context.cursor, rules, loaded
+            ).tick(),
+            jobs=[job for job in pipeline.jobs or [] if job.name in (INGEST_JOB, UPDATE_JOB)],
         ),
         project_sensor(
             current,
             "reload_definitions",
-            "Reloads the UI for a new first day, a changed headrace.yaml or a changed model.",
+            "Reloads the UI for a new first day, or a change to headrace.yaml, a model or defs/.",
             lambda project, context: reload_tick(project, context, version),
+        ),
+        project_sensor(
+            current,
+            "status",
+            "Shows stale tables, unmatched files, code that does not load, and days with no rows.",
+            lambda project, context: status_tick(project, context, graph),
         ),
     ]
     if project.config.queue_url:

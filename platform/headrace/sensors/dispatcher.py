@@ -3,20 +3,20 @@
 import time
 from collections.abc import Iterator
 
-from dagster import DagsterInstance, DagsterRunStatus, RunRecord, RunRequest, SensorResult
+from dagster import AssetKey, DagsterInstance, RunRecord, RunRequest, SensorResult
 from pydantic import BaseModel
 
 from headrace.launcher.supervision import supervise
 from headrace.launcher.tags import BYTES, UNSETTLED, paths_of
-from headrace.run_configs import ingest_run_config
-from headrace.runs import INGEST_JOB, UPDATE_JOB, fail_dead_runs, last_update, unfinished_updates
-from headrace_resources.intake import leases
-from headrace_resources.intake.batching import Size, after_serving, batches, quiet_jobs
+from headrace.run_configs import INGEST_JOB, ingest_run_config
+from headrace.runs import fail_dead_runs, last_updates, unfinished_updates
+from headrace.sensors.updating import update_request
+from headrace_assets.lake import leases
+from headrace_assets.lake.batching import Size, after_serving, batches, quiet_jobs
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 
-# Which try an update is at the same data.
-TRY = "headrace/try"
+# Updates at the same data.
 MAX_TRIES = 3
 # A backlog this small takes less time to read than a second process takes to start.
 _QUIET = Size(bytes=16 * 2**20, files=50)
@@ -38,7 +38,15 @@ def _began(update: RunRecord) -> float:
 
 
 class Dispatcher:
-    def __init__(self, project: Project, instance: DagsterInstance, cursor: str | None, rules: str) -> None:
+    def __init__(
+        self,
+        project: Project,
+        instance: DagsterInstance,
+        cursor: str | None,
+        rules: str,
+        loaded: set[AssetKey],
+    ) -> None:
+        self._project, self._loaded = project, loaded
         self._ledger, self._settings = project.ledger, project.config.sensors
         self._workers = project.config.workers
         self._memory = Memory.model_validate_json(cursor or "{}")
@@ -48,16 +56,25 @@ class Dispatcher:
         fail_dead_runs(instance)
         self._ingests = supervise(project, instance)
         self._updates = [record.dagster_run for record in unfinished_updates(instance)]
-        self._last = last_update(instance)
+        self._finished = last_updates(instance, MAX_TRIES)
+        self._last = next(iter(self._finished), None)
         self._now = time.time()
 
     def tick(self) -> SensorResult:
         taken = {path for run in self._ingests + self._updates for path in paths_of(run)}
-        waiting = [job for job in leases.claimable(self._ledger) if job.path not in taken]
+        # A new source's files wait for the reload that gives it an asset.
+        sources = {
+            key.path[1] for key in self._loaded if key.path[0] == "lake"
+        } & self._project.config.active_sources.keys()
+        waiting = [
+            job for job in leases.claimable(self._ledger) if job.path not in taken and job.source in sources
+        ]
         quiet = self._quiet_paths(waiting)
         others = [job for job in waiting if job.path not in quiet]
         requests = list(self._ingest_requests(others))
-        if update := self._update_request(sorted(quiet), in_burst=bool(others or self._ingests)):
+        if update := self._update_request(
+            [job for job in waiting if job.path in quiet], in_burst=bool(others or self._ingests)
+        ):
             requests.append(update)
         going = len(self._ingests) + len(self._updates)
         return SensorResult(
@@ -96,35 +113,37 @@ class Dispatcher:
             if not self._has_room(sizes):
                 return
             self._memory.served = after_serving(self._memory.served, batch)
-            config = ingest_run_config([job.path for job in batch])
             yield RunRequest(
-                job_name=INGEST_JOB, run_config=config, tags={BYTES: str(sizes[-1]), **UNSETTLED}
+                job_name=INGEST_JOB,
+                asset_selection=sorted({AssetKey(["lake", job.source]) for job in batch}),
+                run_config=ingest_run_config([job.path for job in batch]),
+                tags={BYTES: str(sizes[-1]), **UNSETTLED},
             )
 
-    def _next_try(self, has_unloaded: bool) -> int | None:
-        """1 for new data; a higher number when the last update left work undone; None for no update."""
-        last = self._last
-        if last is None:
-            return 1 if has_unloaded else None
-        if any(job.updated_at > _began(last) for job in self._ledger.unloaded()):
-            return 1
-        tries = int(last.dagster_run.tags.get(TRY, 1))
-        undone = has_unloaded or last.dagster_run.status is DagsterRunStatus.FAILURE
+    def _is_worth_a_try(self, unloaded: list[Job]) -> bool:
+        """For new data at once. For work that the last update left undone, a few times and ever later."""
+        last, newest = self._last, max((job.updated_at for job in unloaded), default=0)
+        if last is None or newest > _began(last):
+            return bool(unloaded)
+        tries = 0
+        for update in self._finished:
+            if not (update.dagster_run.is_failure or (unloaded and _began(update) > newest)):
+                break
+            tries += 1
+            if paths_of(update.dagster_run):  # It brought new data, so it was the first try.
+                break
         rested = self._now >= (last.end_time or 0) + self._settings.retry_seconds * 2 ** (tries - 1)
-        return tries + 1 if undone and rested and tries < MAX_TRIES else None
+        return rested and 0 < tries < MAX_TRIES
 
-    def _update_request(self, paths: list[str], *, in_burst: bool) -> RunRequest | None:
+    def _update_request(self, jobs: list[Job], *, in_burst: bool) -> RunRequest | None:
         if self._updates:
             return None
-        memory, has_unloaded = self._memory, any(self._ledger.unloaded())
-        memory.unloaded_since = (memory.unloaded_since or self._now) if has_unloaded else None
-        if paths or memory.rules != self._rules:
-            number: int | None = 1
-        elif in_burst and self._now - (memory.unloaded_since or self._now) < self._settings.fold_seconds:
-            number = None
-        else:
-            number = self._next_try(has_unloaded)
-        if number is None:
+        memory, unloaded = self._memory, list(self._ledger.unloaded())
+        memory.unloaded_since = (memory.unloaded_since or self._now) if unloaded else None
+        is_folding = (
+            in_burst and self._now - (memory.unloaded_since or self._now) < self._settings.fold_seconds
+        )
+        if not (jobs or memory.rules != self._rules or (not is_folding and self._is_worth_a_try(unloaded))):
             return None
         memory.unloaded_since, memory.rules = None, self._rules
-        return RunRequest(job_name=UPDATE_JOB, run_config=ingest_run_config(paths), tags={TRY: str(number)})
+        return update_request(self._project, self._loaded, jobs)

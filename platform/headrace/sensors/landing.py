@@ -6,9 +6,10 @@ from dagster import SensorEvaluationContext, SensorResult
 from pydantic import BaseModel
 
 from headrace.sensors.current import WORK_SECONDS
+from headrace_assets import stages
+from headrace_assets.lake.sweeping import sweep
 from headrace_resources.digests import digest
 from headrace_resources.errors import HeadraceError
-from headrace_resources.intake.sweeping import sweep
 from headrace_resources.project import Project
 
 _REST_WITH_QUEUE_SECONDS = 900
@@ -50,7 +51,7 @@ def reconcile_tick(project: Project, context: SensorEvaluationContext) -> Sensor
 
     # An object on S3 appears whole.
     settle_seconds = 0 if is_on_s3(project) else project.config.sensors.settle_seconds
-    swept = sweep(project, listing.after, WORK_SECONDS, settle_seconds)
+    swept = sweep(stages.scanner(project, settle_seconds), listing.after, WORK_SECONDS)
     worked = listing.worked_seconds + time.time() - began
     summary = f"{swept.scan.queued} files queued, {swept.scan.deleted} deleted."
     if unmatched := swept.scan.unmatched:
@@ -64,11 +65,13 @@ def reconcile_tick(project: Project, context: SensorEvaluationContext) -> Sensor
 
 
 def queue_tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
-    from headrace_resources.intake.queue import Queue  # Only a project with a queue pays for boto3.
+    # Only a project with a queue pays for boto3.
+    from headrace_assets.lake.queue import drain
+    from headrace_resources.queue import Queue
 
     if not project.config.queue_url:
         return SensorResult(skip_reason="No queue_url is set.")
-    drained = Queue(project, project.config.queue_url).drain(WORK_SECONDS)
+    drained = drain(Queue(project.config.queue_url), stages.scanner(project), WORK_SECONDS)
     for junk in drained.junk:
         context.log.warning("Left for the dead-letter queue: %s", junk)
     if drained.errors:

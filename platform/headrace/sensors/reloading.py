@@ -5,12 +5,12 @@ from typing import Any
 
 import requests
 from dagster import SensorEvaluationContext, SensorResult
-from pydantic import BaseModel
 
+from headrace.own_code import own_files
 from headrace.sensors.current import WORK_SECONDS
-from headrace_assets.partitions import first_day
-from headrace_resources.dbt.assembly import assemble
-from headrace_resources.dbt.process import read_manifest
+from headrace_assets import stages
+from headrace_assets.models.graph import last_good_graph
+from headrace_assets.raw.days import first_day
 from headrace_resources.digests import digest
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
@@ -20,22 +20,14 @@ _RELOAD = """mutation($name: String!) {
 }"""
 
 
-class Shown(BaseModel):
-    """The cursor. A deployed daemon refreshes its own code, so only this knows what the web server has."""
-
-    version: str
-    # The last version whose models did not parse, and why.
-    broken: str = ""
-    error: str = ""
-
-
 def rules_of(project: Project) -> str:
     """Changes with the configuration and with any model."""
-    return digest(project.config.model_dump(), assemble(project).fingerprint)
+    return digest(project.config.model_dump(), stages.dbt_project(project).fingerprint)
 
 
 def version_of(project: Project, rules: str) -> str:
-    return digest(rules, first_day(project))
+    own_code = {str(file): (project.root / file).read_bytes() for file in own_files(project.root)}
+    return digest(rules, first_day(project.ledger), own_code)
 
 
 def _reload(ui_url: str, location: str) -> None:
@@ -56,20 +48,11 @@ def _reload(ui_url: str, location: str) -> None:
 
 
 def reload_tick(project: Project, context: SensorEvaluationContext, loaded_version: str) -> SensorResult:
-    shown = Shown.model_validate_json(context.cursor) if context.cursor else Shown(version=loaded_version)
+    """A deployed daemon refreshes its own code, so only the cursor knows what the web server has."""
     version = version_of(project, rules_of(project))
-    if version == shown.version:
-        return SensorResult(skip_reason="The definitions are up to date.", cursor=shown.model_dump_json())
-    if version != shown.broken:
-        try:
-            # A location that fails to load has no sensor left to notice the repair.
-            read_manifest(assemble(project))
-        except HeadraceError as error:
-            shown = Shown(version=shown.version, broken=version, error=str(error))
-        else:
-            origin = context.code_location_origin
-            _reload(project.config.ui_url, origin.location_name if origin else "headrace")
-            return SensorResult(skip_reason="Reloaded.", cursor=Shown(version=version).model_dump_json())
-    return SensorResult(
-        skip_reason=f"Waiting for valid models. {shown.error}", cursor=shown.model_dump_json()
-    )
+    if version == (context.cursor or loaded_version):
+        return SensorResult(skip_reason="The definitions are up to date.", cursor=version)
+    last_good_graph(stages.dbt_project(project))  # Parsed now, so that the reload is quick.
+    origin = context.code_location_origin
+    _reload(project.config.ui_url, origin.location_name if origin else "headrace")
+    return SensorResult(skip_reason="Reloaded.", cursor=version)

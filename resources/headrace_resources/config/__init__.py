@@ -13,7 +13,6 @@ from headrace_resources.config.rules import PaymentRules, SessionRules, Transact
 from headrace_resources.config.sources import Source
 from headrace_resources.config.warehouse import BigQuerySettings, DuckDBSettings
 from headrace_resources.config.workers import WorkerSettings, require_shared_places
-from headrace_resources.digests import digest
 
 
 def _warehouse_type(given: Any) -> object:
@@ -77,7 +76,9 @@ class Config(Section):
                     f"sources.{name}.country: '{source.country}' is not in countries; "
                     + suggestion(source.country, list(self.countries))
                 )
-            in_path = source.pattern is None or "country" in compile_pattern(source.pattern).groupindex
+            in_path = all(
+                "country" in compile_pattern(pattern).groupindex for pattern in source.pattern or []
+            )
             if not (in_path or source.country or source.country_field or len(self.countries) == 1):
                 raise ValueError(
                     f"sources.{name}.pattern has no {{country}}; add it, or set country or country_field"
@@ -111,8 +112,3 @@ class Config(Section):
     def raw_tables(self) -> list[tuple[str, str]]:
         """The source and country of each."""
         return [(source, country) for source in self.active_sources for country in self.countries]
-
-    def parsing_digest(self, source: str) -> str:
-        """Changes when the same bytes would give other rows."""
-        settings = self.sources[source]
-        return digest(settings.parsing, sorted(self.countries) if settings.country_field else None)

@@ -13,6 +13,7 @@ events:
     message_id: {from: messageId}
     anonymous_id: {from: anonymousId}
     user_id: {from: userId}
+    previous_id: {from: previousId, lenient: true}
     type: {lowercase: true}
     event: text
     timestamp: timestamp
@@ -29,6 +30,7 @@ events:
     campaign_medium: {from: context.campaign.medium, lenient: true}
     campaign_name: {from: context.campaign.name, lenient: true}
     order_id: {from: properties.order_id, lenient: true}
+    context_active: {type: boolean, from: context.active, lenient: true}
 
 transactions:
   description: Orders, offers, inquiries, bids and consignments, one row for each change.

@@ -43,7 +43,7 @@ class Source(Section):
     complete_when: Literal["marker", "one_file"] = "marker"
     on_delete: Literal["keep", "retract"] = "keep"
 
-    pattern: str | None = None
+    pattern: Texts | None = None
     country: Name | None = None
     country_field: str | None = None
 
@@ -55,10 +55,10 @@ class Source(Section):
 
     @field_validator("pattern")
     @classmethod
-    def _pattern_compiles(cls, pattern: str | None) -> str | None:
-        if pattern is not None:
+    def _pattern_compiles(cls, patterns: list[str] | None) -> list[str] | None:
+        for pattern in patterns or []:
             compile_pattern(pattern)
-        return pattern
+        return patterns
 
     @field_validator("encoding")
     @classmethod

@@ -10,10 +10,18 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
-from headrace_resources.dbt.assembly import DbtProject
+from headrace_resources.dbt import DbtProject
 from headrace_resources.errors import HeadraceError
+from headrace_resources.notices import logger
 
 _warm: ContextVar["DbtProcess | None"] = ContextVar("warm", default=None)
+
+
+class DbtError(HeadraceError):
+    def __init__(self, message: str, file: str | None = None) -> None:
+        super().__init__(message)
+        # The file that does not parse, within the dbt project.
+        self.file = file
 
 
 @dataclass(frozen=True)
@@ -21,6 +29,8 @@ class NodeResult:
     node: str
     status: str
     message: str
+    # The rows that a test objected to.
+    failures: int
     seconds: float
     # What the adapter reported, such as bytes_billed.
     response: dict[str, Any]
@@ -56,12 +66,16 @@ class DbtProcess:
             )
         message: dict[str, Any] = json.loads(line)
         if "error" in message:
-            raise HeadraceError(f"dbt: {message['error']}")
+            raise DbtError(f"dbt: {message['error']}", message.get("file"))
         return message
 
     def wait_for_parse(self) -> None:
         if not self._parsed:
-            self._parsed = self._receive()["parsed"]
+            try:
+                self._parsed = self._receive()["parsed"]
+            except DbtError:
+                self.used = True
+                raise
 
     def invoke(self, arguments: list[str], variables: dict[str, str]) -> Iterator[NodeResult]:
         """Runs the process's one command. When this ends, dbt has let go of the warehouse."""
@@ -71,8 +85,11 @@ class DbtProcess:
         print(
             json.dumps({"arguments": arguments, "variables": variables}), file=self._process.stdin, flush=True
         )
-        while "node" in (message := self._receive()):
-            yield NodeResult(**message)
+        while "finished" not in (message := self._receive()):
+            if "log" in message:
+                logger.debug("%s", message["log"])
+            else:
+                yield NodeResult(**message)
         self._process.wait()
 
     def close(self) -> None:

@@ -60,17 +60,26 @@ def main(parse_folder: Path) -> None:
     from dbt.contracts.graph.manifest import Manifest
 
     if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
-        from headrace_resources.warehouse.bigquery_credentials import use_aws_credential_chain
+        from headrace_resources.warehouse.bigquery.credentials import use_aws_credential_chain
 
         use_aws_credential_chain()
 
     cache = parse_folder.parent
-    common = ["--profiles-dir", str(cache), "--log-path", str(cache), "--log-level", "none"]
+    common = [
+        "--profiles-dir",
+        str(cache),
+        "--log-path",
+        str(cache),
+        "--log-level",
+        "none",
+        "--no-use-colors",
+    ]
     common += ["--log-level-file", os.environ.get("DBT_LOG_LEVEL_FILE", "warn")]
     with FileLock(cache / "parse.lock"):
         parsed = dbtRunner().invoke(["parse", *common, "--target-path", str(parse_folder), "--no-write-json"])
         if not isinstance(parsed.result, Manifest):
-            send(error=str(parsed.exception))
+            node = getattr(parsed.exception, "node", None)
+            send(error=str(parsed.exception), file=getattr(node, "original_file_path", None))
             return
         manifest = parsed.result
         if not (parse_folder / "manifest.json").exists():
@@ -83,6 +92,9 @@ def main(parse_folder: Path) -> None:
     gc.enable()
 
     def report(event: Any) -> None:
+        # Errors can quote a row, so they come with their node's result instead.
+        if event.info.level in ("info", "warn") and event.info.msg.strip():
+            send(log=event.info.msg)
         if event.info.name == "NodeFinished":
             node, result = event.data.node_info.unique_id, event.data.run_result
             send(
@@ -90,6 +102,7 @@ def main(parse_folder: Path) -> None:
                 sql=getattr(manifest.nodes.get(node), "compiled_code", None) if result.num_failures else None,
                 status=result.status,
                 message=result.message,
+                failures=result.num_failures,
                 seconds=result.execution_time,
                 response=dict(result.adapter_response),
             )

@@ -1,13 +1,15 @@
 """What Headrace needs of a warehouse. Schemas go by their plain names: raw, staging, intermediate, marts."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from datetime import date
+from typing import Any, Self
 
-if TYPE_CHECKING:
-    from headrace_resources.stores import Store
-    from headrace_resources.warehouse.plan import LoadPlan
+LAYERS = ("staging", "intermediate", "marts")
+# Names, and their types as `headrace.yaml` spells them.
+Columns = dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -31,8 +33,8 @@ class Warehouse(ABC):
     @abstractmethod
     def relation(self, schema: str, table: str) -> str: ...
 
-    def session(self, *, write: bool = False) -> AbstractContextManager[object]:
-        """Lets the calls inside share a connection."""
+    def session(self, *, write: bool = False, wait: bool = True) -> AbstractContextManager[object]:
+        """Lets the calls inside share a connection. It waits for a warehouse that is held, or else raises."""
         return nullcontext()
 
     @abstractmethod
@@ -53,13 +55,30 @@ class Warehouse(ABC):
     def count(self, schema: str, table: str) -> int:
         return int(self.query(f"select count(*) from {self.relation(schema, table)}").rows[0][0])
 
-    @abstractmethod
-    def prepare(self) -> None:
-        """Creates the schemas and the shared tables of `layout`, where they are missing."""
+    def count_by_day(
+        self, schema: str, table: str, column: str, ranges: Collection[tuple[date, date]] | None = None
+    ) -> dict[str, int]:
+        """Of the days that have rows, within these ranges or over all history."""
+        day = self.quote(column)
+        tests = [
+            f"{day} between date '{first}' and date '{last}'" for first, last in ranges or () if first != last
+        ]
+        if single := sorted({f"date '{first}'" for first, last in ranges or () if first == last}):
+            tests.append(f"{day} in ({', '.join(single)})")
+        if ranges is not None and not tests:
+            return {}
+        where = " or ".join(tests) or f"{day} is not null"
+        rows = self.query(
+            f"select {day}, count(*) from {self.relation(schema, table)} where {where} group by 1"
+        ).rows
+        return {found.isoformat(): int(count) for found, count in rows}
 
     @abstractmethod
-    def apply(self, plan: "LoadPlan", lake: "Store") -> None:
-        """Changes the raw tables and rejects, atomically with their change logs and `plan.records`."""
+    def create_missing(self, schema: str, tables: Mapping[str, Columns]) -> None: ...
+
+    @abstractmethod
+    def drop_tables(self, tables: Collection[tuple[str, str]]) -> None:
+        """Views too."""
 
     @abstractmethod
     def dbt_output(self) -> dict[str, Any]:

@@ -29,7 +29,7 @@ models:
           arguments: {columns: [country, transaction_id]}
       - known_statuses:
           name: known_statuses
-          config: {severity: warn}
+          config: {severity: warn, meta: {show_rows: true}}
     columns:
       - {name: session_id, description: "The session of the earliest event that names it, or null."}
       - {name: outcome, description: "purchased, closed or open."}

@@ -1,0 +1,97 @@
+"""Drafts a source from a sample file, and writes it into `headrace.yaml`."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import TypeAdapter, ValidationError
+
+from headrace_assets.lake.drafting.choices import draft
+from headrace_assets.lake.drafting.sampling import sampled_fields
+from headrace_assets.lake.reading import Delivery, read_file
+from headrace_assets.lake.routing import UNDATED, Route
+from headrace_resources.config import Config
+from headrace_resources.config.base import Name
+from headrace_resources.config.loading import load_config
+from headrace_resources.errors import BadFileError, UsageError
+
+
+@dataclass(frozen=True)
+class Added:
+    entry: str
+    doubts: list[str]
+
+
+def _flow(value: Any) -> str:
+    """One line of YAML."""
+    return yaml.safe_dump([value], default_flow_style=True, allow_unicode=True, sort_keys=False, width=10**6)[
+        1:-2
+    ]
+
+
+def _entry(name: str, source: dict[str, Any]) -> str:
+    settings = [f"  {key}: {_flow(value)}" for key, value in source.items() if key != "columns"]
+    columns = [f"    {_flow(column)}: {_flow(spec)}" for column, spec in source["columns"].items()]
+    return "\n".join([f"{_flow(name)}:", *settings, "  columns:", *columns, ""])
+
+
+def _with_source(text: str, name: str, source: dict[str, Any]) -> str:
+    """Only inserts text, so comments and layout stay as they are."""
+    top = yaml.compose(text, yaml.SafeLoader)
+    key, value = next(((k, v) for k, v in (top.value if top else []) if k.value == "sources"), (None, None))
+    indent = "  "
+    if isinstance(value, yaml.MappingNode):
+        if value.flow_style:
+            at: int = value.start_mark.index + 1
+            return text[:at] + _flow({name: source})[1:-1] + ", " * bool(value.value) + text[at:]
+        indent = " " * value.value[0][0].start_mark.column
+    entry = "".join(indent + line for line in _entry(name, source).splitlines(keepends=True))
+    text = text.removesuffix("\n") + "\n"
+    if key is None:
+        return f"{text}\nsources:\n{entry}"
+    at = text.index("\n", key.end_mark.index) + 1
+    return text[:at] + entry + text[at:]
+
+
+def _trial(config: Config, name: str, sample: Path) -> list[str]:
+    delivery = Delivery(sample.name, Route(name, next(iter(config.countries)), UNDATED), config)
+    with tempfile.TemporaryDirectory() as folder:
+        try:
+            rejected = sum(read_file(sample, delivery, Path(folder, "trial.parquet")).rejected.values())
+        except BadFileError as error:
+            return [f"As drafted, {sample} would fail: {error}"]
+    return [f"As drafted, {rejected:,} rows of {sample} would be rejected."] if rejected else []
+
+
+def add_source(file: Path, environment: str, name: str, sample: Path) -> Added:
+    try:
+        TypeAdapter(Name).validate_python(name)
+    except ValidationError as error:
+        raise UsageError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
+    config = load_config(file, environment)
+    if name in config.sources:
+        raise UsageError(
+            f"the source {name} exists; choose another name, or map your fields under sources.{name}.columns"
+        )
+    try:
+        source, doubts = draft(name, sampled_fields(sample, config.limits))
+    except BadFileError as error:
+        raise UsageError(f"{sample}: {error}") from None
+
+    file = file.resolve()
+    newline = "\r\n" if b"\r\n" in file.read_bytes() else "\n"
+    # The real file is replaced only by one that loads.
+    trial = file.with_name(f".{file.name}.tmp")
+    try:
+        trial.write_text(_with_source(file.read_text("utf-8"), name, source), "utf-8", newline=newline)
+        config = load_config(trial, environment)
+        shutil.copymode(file, trial)
+        trial.replace(file)
+    except (UsageError, UnicodeError) as error:
+        raise UsageError(f"{error}\nAdd this under `sources:` by hand:\n{_entry(name, source)}") from None
+    finally:
+        trial.unlink(missing_ok=True)
+    return Added(_entry(name, source), doubts + _trial(config, name, sample))

@@ -1,0 +1,96 @@
+"""Chooses names, types, key and shape for a sample's fields."""
+
+import re
+import unicodedata
+from typing import Any
+
+from headrace_assets.lake.drafting.sampling import SampledField
+from headrace_assets.lake.reading.fields import normal
+from headrace_assets.lake.reading.styles import STYLES
+
+# A few bad values are rejects, not a reason to make the column text.
+_MOST = 0.95
+_CODE = re.compile(r"(^|_)(u?u?id|key|code|no|nr|number|ref|sku|zip|postcode|phone|ean|version)$")
+_MONEY = re.compile(r"amount|price|total|cost|fee|balance|revenue|tax|discount|value")
+_TIME = re.compile(r"(^|_)(at|ts|time|timestamp|tstamp|date|created|updated)(_ms)?$")
+_VERSION = re.compile(r"(last_?)?(updated?|modified|changed)(_(at|on|time|date|ts))?")
+
+
+def _column_name(field: SampledField, taken: set[str]) -> str:
+    text = unicodedata.normalize("NFKD", "_".join(field.path)).encode("ascii", "ignore").decode()
+    name = "_".join(re.findall("[a-z0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", text).lower()))[:48]
+    name = name if name[:1].isalpha() else f"column_{name or len(taken) + 1}"
+    name = "country_name" if name == "country" else name
+    return f"{name}_{len(taken) + 1}" if name in taken else name
+
+
+def _type(name: str, field: SampledField) -> str:
+    if field.is_nested:
+        return "json"
+    if _CODE.search(name):
+        return "text"
+    if field.booleans == 1:
+        return "boolean"
+    if field.times >= _MOST:
+        return "timestamp" if field.has_clock_times else "date"
+    if field.numbers < _MOST or field.has_codes:
+        return "text"
+    if field.could_be_epochs and _TIME.search(name):
+        return "timestamp"
+    if _MONEY.search(name):
+        return "decimal"
+    return "float" if field.has_long_fractions else "decimal" if field.has_fractions else "integer"
+
+
+def _key(source: str, fields: dict[str, SampledField], has_version: bool) -> str | None:
+    """A wrong key would drop rows, so one that is merely unique in the sample is not enough."""
+    things = {source, source.removesuffix("s"), source.removesuffix("es"), re.sub("ies$", "y", source)}
+    things |= {thing.rpartition("_")[2] for thing in things}
+    own = ["id", "uuid", *(f"{thing}_{end}" for end in ("id", "no", "number") for thing in sorted(things))]
+    for name in [*own, "event_id", "message_id"]:
+        if (field := fields.get(name)) and (field.is_unique or (has_version and field.is_always_there)):
+            return name
+    return None
+
+
+def _styles(fields: dict[str, SampledField], types: dict[str, str]) -> dict[str, str]:
+    """Written down so that a later, smaller file need not settle them by itself."""
+    settled = {}
+    for style in dict.fromkeys(STYLES.values()):
+        styled = [field for name, field in fields.items() if STYLES.get(types[name]) is style]
+        shown = [field.decimal_marks if style.setting == "decimal" else field.date_orders for field in styled]
+        choices = [choice for at, choice in enumerate(style.choices) if any(pair[at] for pair in shown)]
+        if len(choices) == 1:
+            settled[style.setting] = choices[0]
+    return settled
+
+
+def draft(source: str, sampled: list[SampledField]) -> tuple[dict[str, Any], list[str]]:
+    """The source's entry, and what the sample left open."""
+    fields: dict[str, SampledField] = {}
+    for field in sampled:
+        fields[_column_name(field, set(fields))] = field
+    types = {name: _type(name, field) for name, field in fields.items()}
+
+    def first(pattern: str | re.Pattern[str], *kinds: str) -> str | None:
+        return next((name for name in fields if re.fullmatch(pattern, name) and types[name] in kinds), None)
+
+    version = first(_VERSION, "timestamp", "date")
+    key = _key(source, fields, bool(version))
+    changes = {"version": version, "tombstone": first("(is_)?deleted", "boolean")} if key and version else {}
+    entry: dict[str, Any] = {
+        "shape": "changes" if changes else "log",
+        "key": key,
+        **changes,
+        "person": first("(user|customer)_id", "text"),
+        "visitor": first("(anonymous|visitor)_id", "text"),
+        **_styles(fields, types),
+        "columns": {
+            name: types[name]
+            if len(field.path) == 1 and normal(field.path[0]) == normal(name)
+            else {"type": types[name], "from": ".".join(field.path)}
+            for name, field in fields.items()
+        },
+    }
+    doubts = [] if key else ["No column is clearly a key, so repeated rows will all be kept; set `key`."]
+    return {setting: value for setting, value in entry.items() if value}, doubts

@@ -1,0 +1,50 @@
+"""Turns one file into one Parquet file of typed rows and rejects.
+
+`plain` is the quick way for clean JSON Lines. Otherwise `pipeline` takes over: `records` cuts the file into
+rows of JSON text, `surveying` finds how they spell the declared fields, and `thorough` types them in SQL.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from headrace_assets.lake.reading.delivery import Delivery, Parsed
+from headrace_assets.lake.reading.fields import Fields
+from headrace_assets.lake.reading.unpacking import unpacked
+
+__all__ = ["MOST_READERS", "VERSION", "Delivery", "Parsed", "read_file", "retype"]
+
+# Arrow would give its memory back between two files, and pay for it anew. It reads this when imported.
+os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")
+# So would glibc, until it has seen a block this large freed (mallopt(3), M_MMAP_THRESHOLD). None is touched.
+bytes(31 * 2**20)
+
+# Raise it when the same bytes would give other rows. Every file is then read again.
+VERSION = 2
+MOST_READERS = 8
+# One thread for each core, however many callers there are: more would only spoil caches and hold memory.
+_readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS))
+
+
+def _read(path: Path, delivery: Delivery, output: Path) -> Parsed:
+    from headrace_assets.lake.reading.plain import read_plain  # Most commands never need Arrow.
+
+    fields = Fields(delivery.source)
+    with unpacked(path, delivery.config.limits) as file:
+        if parsed := read_plain(file, delivery, fields, output):
+            return parsed
+        from headrace_assets.lake.reading import pipeline  # Clean files never need DuckDB.
+
+        return pipeline.read_thoroughly(file, delivery, fields, output)
+
+
+def read_file(file: Path, delivery: Delivery, output: Path) -> Parsed:
+    """Reads a landing file. Raises BadFileError if it fails whole."""
+    return _readers.submit(_read, file, delivery, output).result()
+
+
+def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:
+    """Types a lake file's original rows anew. What no longer fits is rejected; it never fails whole."""
+    from headrace_assets.lake.reading import pipeline
+
+    return pipeline.retype(lake_file, delivery, output)

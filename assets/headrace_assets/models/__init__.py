@@ -1,0 +1,1 @@
+"""Raw to the models: one dbt invocation, for what is behind."""

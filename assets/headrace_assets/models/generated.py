@@ -1,0 +1,126 @@
+"""The dbt files that follow from `headrace.yaml`. Users' text in them is never read as Jinja."""
+
+import json
+import re
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from headrace_assets.lake.routing import UNDATED
+from headrace_assets.raw.layout import hash_columns, row_key
+from headrace_resources.config import Config
+from headrace_resources.config.sources import Source
+from headrace_resources.warehouse.types import BIGQUERY_TYPES, DUCKDB_TYPES
+
+# The built-in models come in families. One is left out when all of its sources are off.
+FAMILIES = {
+    "clickstream": ["events", "transactions"],
+    "payments": ["payment_events"],
+    "accounts": ["users", "profiles", "wallets", "referrals"],
+}
+# RE2 falls back to a slow engine on one pattern made of the whole crawler list.
+_CRAWLERS_PER_PATTERN = 200
+
+
+def unused_families(config: Config) -> set[str]:
+    return {name for name, sources in FAMILIES.items() if not config.active_sources.keys() & set(sources)}
+
+
+def _jinja(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_jinja(key)}: {_jinja(inner)}" for key, inner in value.items()) + " }"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(_jinja, value)) + "]"
+    if isinstance(value, str):
+        return "'" + re.sub(r"[{}%#'\"\\\x00-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", value) + "'"
+    return repr(value)
+
+
+def _macro(name: str, value: Any) -> str:
+    return f"{{% macro {name}() %}}\n{{% do return({_jinja(value)}) %}}\n{{% endmacro %}}\n"
+
+
+def _lowered(texts: list[str]) -> list[str]:
+    return [text.strip().lower() for text in texts]
+
+
+def _path_pattern(globs: list[str]) -> str:
+    return "(?s)^(" + "|".join(".*".join(map(re.escape, glob.split("*"))) for glob in globs) + ")$"
+
+
+def _settings(config: Config) -> dict[str, Any]:
+    rules = config.sessions
+    return {
+        "countries": config.countries,
+        "undated": UNDATED,
+        "types": {"duckdb": DUCKDB_TYPES, "bigquery": BIGQUERY_TYPES},
+        "sources": {
+            name: source.model_dump(include={"enabled", "shape", "version", "tombstone"})
+            | {
+                "key": row_key(source),
+                "columns": {name: spec.type for name, spec in source.columns.items()},
+                "hashes": hash_columns(name),
+            }
+            for name, source in config.sources.items()
+        },
+        "sessions": {
+            **rules.model_dump(
+                include={"split_at_midnight", "split_on_campaign", "attribution", "pass_through"}
+            ),
+            "gap_micros": round(rules.gap_minutes * 60e6),
+            "inside_domains": _lowered(rules.own_domains + rules.excluded_referrers),
+            "page_types": {name: _path_pattern(globs) for name, globs in rules.page_types.items()},
+            "activities": {name: _lowered(events) for name, events in rules.activities.items()},
+        },
+        "transactions": {name: _lowered(texts) for name, texts in config.transactions.model_dump().items()},
+        "payments": {"status_order": _lowered(config.payments.status_order)},
+    }
+
+
+def _crawler_patterns() -> list[str]:
+    # Read as data: importing the package compiles each of its patterns.
+    package = find_spec("crawleruseragents")
+    assert package and package.origin
+    crawlers = json.loads(Path(package.origin).with_name("crawler-user-agents.json").read_bytes())
+    patterns = [crawler["pattern"] for crawler in crawlers]
+    starts = range(0, len(patterns), _CRAWLERS_PER_PATTERN)
+    return ["|".join(patterns[start : start + _CRAWLERS_PER_PATTERN]) for start in starts]
+
+
+def _staging_properties(name: str, source: Source) -> dict[str, Any]:
+    key = ["country", *row_key(source)]
+    description = f"One row per {', '.join(key)}: the winning copy, over all history. {source.description}"
+    return {
+        "name": f"stg_{name}",
+        # dbt renders descriptions, so any brace that could open a tag is written as an expression.
+        "description": re.sub(r"\{(?=[{%#])", "{{ '\\\\x7b' }}", description.strip()),
+        "data_tests": [{"unique_key": {"name": f"stg_{name}_key", "arguments": {"columns": key}}}],
+    }
+
+
+def generated_files(config: Config) -> dict[str, str]:
+    """By path under `built_in/`. JSON is valid YAML."""
+    needed = {name for family in FAMILIES.keys() - unused_families(config) for name in FAMILIES[family]}
+    staged = {
+        name: source
+        for name, source in config.sources.items()
+        if name != "events" and (source.enabled or name in needed)
+    }
+    raw = {
+        "name": "raw",
+        "description": "One table for each source and country: every good row of every current file.",
+        "schema": "{{ 'raw' if target.type == 'duckdb' else target.schema ~ '_raw' }}",
+        "tables": [
+            {"name": f"{name}_{country}", "config": {"meta": {"sources": [name], "country": country}}}
+            for name, country in config.raw_tables
+        ]
+        + [{"name": "rejects", "config": {"meta": {"sources": list(config.active_sources)}}}],
+    }
+    models = [_staging_properties(name, source) for name, source in staged.items()]
+    return {
+        "macros/settings.sql": _macro("settings", _settings(config)),
+        "macros/crawler_patterns.sql": _macro("crawler_patterns", _crawler_patterns()),
+        "models/staging/_generated.yml": json.dumps(
+            {"sources": [raw], "models": models}, indent=1, ensure_ascii=False
+        ),
+    } | {f"models/staging/stg_{name}.sql": f"{{{{ staged('{name}') }}}}\n" for name in staged}

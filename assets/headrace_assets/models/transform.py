@@ -1,0 +1,134 @@
+"""Brings models up to date in one dbt invocation, and says what changed."""
+
+import json
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from datetime import date
+
+from headrace_assets.models.graph import Model, read_graph
+from headrace_assets.models.leftovers import drop_leftovers, owning
+from headrace_assets.models.outcome import Built, Transformed
+from headrace_assets.models.progress import Progress
+from headrace_assets.raw import bookkeeping
+from headrace_resources.dbt import DbtProject
+from headrace_resources.dbt.process import dbt_process
+from headrace_resources.notices import notify
+from headrace_resources.warehouse import Warehouse
+
+Days = tuple[date, date]
+
+
+def _rows_by_day(
+    warehouse: Warehouse, model: Model, progress: Progress, ranges: list[Days]
+) -> dict[str, int]:
+    """Of the days that changed, and of those with rows in the ranges."""
+    if not model.day:
+        return {}
+    table, generation = (model.layer, model.table), progress.builds[model.table].generation
+    if not progress.marks.get(f"checked:{model.table}", "").endswith(generation):
+        return warehouse.count_by_day(*table, model.day)
+    changed = warehouse.count_by_day("raw", f"_changes_{model.table}", model.day)
+    wanted = [*ranges, *((day, day) for day in map(date.fromisoformat, changed))]
+    return dict.fromkeys(changed, 0) | warehouse.count_by_day(*table, model.day, wanted)
+
+
+def _describe(
+    warehouse: Warehouse, outcome: Transformed, before: Progress, after: Progress, ranges: list[Days]
+) -> None:
+    for result in outcome.results:
+        model, test = outcome.graph.models.get(result.node), outcome.graph.tests.get(result.node)
+        if model and result.passed and model.materialized != "ephemeral":
+            rows = None if model.materialized == "view" else warehouse.count(model.layer, model.table)
+            columns, days = (
+                warehouse.columns(model.layer, model.table),
+                _rows_by_day(warehouse, model, after, ranges),
+            )
+            was_idle = result.response.get("code") == "IDLE" and not before.has_new_data(model)
+            outcome.built.append(Built(model, result, rows, columns, days, was_idle))
+        elif result.sql and test and test.shows_rows:
+            found = warehouse.query(f"select * from (\n{result.sql}\n) as failing limit 5")
+            outcome.samples[result.node] = [dict(zip(found.columns, row, strict=True)) for row in found.rows]
+
+
+def _settle(warehouse: Warehouse, outcome: Transformed, progress: Progress, behind: set[str]) -> None:
+    """Marks what is now current, and drops the logged changes that nothing needs any more."""
+    graph = outcome.graph
+    passed = {result.node for result in outcome.results if result.passed}
+    for result in outcome.results:
+        if not result.passed and (test := graph.tests.get(result.node)):
+            passed -= test.parents
+    marks = owning(built.model for built in outcome.built)
+    for id, model in graph.models.items():
+        if id in passed and model.materialized == "exact":
+            marks[f"checked:{model.table}"] = progress.checked_mark(model)
+        if (id in passed or model.materialized == "ephemeral") and not model.parents & behind:
+            behind = behind - {id}
+            marks[f"done:{id}"] = progress.due_mark(model)
+    exact = {model.table: id for id, model in graph.models.items() if model.materialized == "exact"}
+    untested = {table for table, id in exact.items() if id in behind and id not in passed}
+    warehouse.execute(
+        bookkeeping.setting_marks(warehouse, marks)
+        + bookkeeping.pruning(warehouse, progress.builds, models=set(exact), kept_logs=untested)
+    )
+
+
+def _begin(warehouse: Warehouse, progress: Progress, chosen: set[str], disturbed: set[str]) -> None:
+    # Even a stale mark goes: after a crash, undoing a change of settings would make it match again.
+    marks = {f"done:{id}": "" for id in disturbed if progress.marks.get(f"done:{id}")}
+    # A table that is there and was never built is the user's until dbt has replaced it.
+    marks |= owning(
+        model
+        for model in progress.graph.tables
+        if f"done:{model.id}" in progress.marks
+        or (model.id in chosen and (model.layer, model.table) not in progress.tables)
+    )
+    if changed := {name: value for name, value in marks.items() if progress.marks.get(name) != value}:
+        warehouse.execute(bookkeeping.setting_marks(warehouse, changed))
+
+
+@contextmanager
+def transforming(
+    dbt: DbtProject,
+    warehouse: Warehouse,
+    select: Iterable[str] | None = None,
+    days: Days | None = None,
+    *,
+    counted: Days | None = None,
+    on_result: Callable[[str], object] = lambda line: None,
+) -> Iterator[Transformed]:
+    """Builds what is behind: all of it, or among and above the selected models. Callers hold the writer lock.
+
+    With `days`, the selected are built in any case and those days recomputed whole. The rows of the `counted`
+    days are told too. The work is marked done after the block, so a crash cannot lose what that records.
+    """
+    outcome = Transformed(graph := read_graph(dbt))
+    with warehouse.session(write=True):
+        before = Progress(warehouse, graph, dbt.shared_fingerprint)
+        drop_leftovers(warehouse, before)
+        chosen = before.to_build()
+        if select is not None:
+            selected = set(select)
+            chosen = (selected if days else set()) | (chosen & graph.with_ancestors(selected))
+        disturbed = graph.with_descendants(chosen)
+        _begin(warehouse, before, chosen, disturbed)
+    if not chosen:
+        yield outcome
+        return
+    variables = {
+        "HEADRACE_DAYS": f"{days[0]}:{days[1]}" if days else "",
+        "HEADRACE_CHECKED": json.dumps(before.checked_generations()),
+    }
+    selectors = sorted(graph.models[id].selector for id in chosen)
+    with dbt_process(dbt) as process:
+        for result in process.invoke(
+            ["build", "--exclude-resource-type", "unit_test", "--select", *selectors], variables
+        ):
+            outcome.results.append(result)
+            if result.node in graph.models:
+                notify(line := outcome.explained(result), passing=True)
+                on_result(line)
+    with warehouse.session(write=True):
+        after = Progress(warehouse, graph, dbt.shared_fingerprint)
+        _describe(warehouse, outcome, before, after, [span for span in (days, counted) if span])
+        yield outcome
+        _settle(warehouse, outcome, after, before.behind() | disturbed)

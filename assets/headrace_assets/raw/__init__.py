@@ -1,0 +1,1 @@
+"""The lake to the raw tables and their change logs, in one atomic step."""

@@ -1,0 +1,150 @@
+"""The raw assets, one for each source and country, with a partition for each delivery day."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import date
+
+from dagster import (
+    AssetCheckEvaluation,
+    AssetCheckSpec,
+    AssetExecutionContext,
+    AssetKey,
+    AssetsDefinition,
+    AssetSpec,
+    BackfillPolicy,
+    PartitionsDefinition,
+    multi_asset,
+)
+
+from headrace_assets import stages
+from headrace_assets.lake.assets import file_error, take_in
+from headrace_assets.lake.backlog import failing_jobs, refresh_backlog
+from headrace_assets.lake.routing import UNDATED
+from headrace_assets.raw.drift import drift
+from headrace_assets.raw.freshness import table_freshness
+from headrace_assets.raw.layout import raw_columns, tables_fed_by
+from headrace_assets.raw.loading import Loaded
+from headrace_assets.steps import HeadraceResource, Results, Step, column_schema, evaluation
+from headrace_resources.config import Config
+from headrace_resources.ledger import Job, Ledger
+from headrace_resources.notices import notify, summarize
+
+REJECTS = "rejects"
+_CHECKS = {
+    "files": "Fails while a file in landing has failed whole.",
+    REJECTS: "Warns of bad rows in the files just loaded. Fails if they are many, or hold back deletions.",
+    "schema_drift": "Warns if the files just loaded have new fields or types.",
+    "fresh": "Warns while the newest data is older than alerts.stale_after_hours.",
+}
+
+
+def freshness_checks(config: Config, ledger: Ledger) -> list[AssetCheckEvaluation]:
+    stale = {
+        (found.source, found.country): [found.as_text]
+        for found in table_freshness(config, ledger)
+        if found.is_stale
+    }
+    return [
+        evaluation(AssetKey(["raw", *table]), "fresh", stale.get(table, []), is_error=False)
+        for table in config.raw_tables
+    ]
+
+
+def _record_table(step: Step, loaded: Loaded, source: str, country: str, jobs: list[Job]) -> Results:
+    project, key, table = step.project, AssetKey(["raw", source, country]), f"{source}_{country}"
+    added = [
+        version for job in jobs if (version := loaded.added.get(job.path)) and country in version.countries
+    ]
+    rejected = sum(version.rejected.get(country, 0) for version in added)
+    touched = {job.day for job in jobs if job.good and (job.country or country in job.good.countries)} - {
+        UNDATED
+    }
+    ranges = [(day, day) for day in map(date.fromisoformat, touched)] + (
+        [step.own_days] if step.own_days else []
+    )
+    figures = {
+        "rows_in_table": project.warehouse.count("raw", table),
+        "files_loaded": len(added),
+        "rows_loaded": sum(version.rows.get(country, 0) for version in added),
+        "rows_rejected": rejected,
+    }
+    days = dict.fromkeys(touched, 0) | project.warehouse.count_by_day("raw", table, "_delivered_on", ranges)
+    yield from step.materialized(key, figures, days)
+    serious = list(filter(None, map(loaded.serious_rejects, jobs)))
+    query = f"select * from raw.rejects where source = '{source}'"
+    rejects = serious + [f"{rejected:,} rows were rejected. This query shows them: {query}"] * bool(
+        rejected or serious
+    )
+    yield from step.checked(evaluation(key, REJECTS, rejects, is_error=bool(serious)))
+    findings = drift(project.config, project.ledger, project.lake, country, added)
+    yield from step.checked(evaluation(key, "schema_drift", findings, is_error=False))
+    for finding in findings:
+        notify(f"Drift in {source}/{country}: {finding}")
+
+
+def load_raw(step: Step, reload: Callable[[Job], bool] | None = None) -> Results:
+    config, ledger = step.project.config, step.project.ledger
+    with stages.loader(step.project).loading(reload) as loaded:
+        news, errors = defaultdict(list), defaultdict(list)
+        for job in loaded.jobs:
+            for table in tables_fed_by(job, config):
+                news[table].append(job)
+        for job in failing_jobs(ledger):
+            for table in tables_fed_by(job, config):
+                errors[table].append(file_error(job))
+        for table, fresh in zip(config.raw_tables, freshness_checks(config, ledger), strict=True):
+            key = fresh.asset_key
+            if key in step.selected or any(job.good for job in news[table]):
+                yield from _record_table(step, loaded, *table, news[table])
+            if key in step.selected or news[table]:
+                yield from step.checked(evaluation(key, "files", errors[table], is_error=True))
+            yield from step.checked(fresh, only_if_selected=True)
+        summarize(loaded.summary)
+
+
+def _reload_raw(step: Step, first: date, last: date) -> Results:
+    """Takes in what has landed for the selected tables and delivery days, and loads those days whole."""
+    tables = {tuple(key.path[1:]) for key in step.selected}
+
+    def is_selected(job: Job) -> bool:
+        on_day = job.day == UNDATED or first.isoformat() <= job.day <= last.isoformat()
+        return on_day and not tables.isdisjoint(tables_fed_by(job, step.project.config))
+
+    refresh_backlog(stages.scanner(step.project))
+    take_in(step, is_selected)
+    yield from load_raw(step, is_selected)
+
+
+def build_raw_assets(config: Config, partitions: PartitionsDefinition) -> AssetsDefinition:
+    specs = [
+        AssetSpec(
+            ["raw", source, country],
+            deps=[["lake", source]],
+            description=f"{config.sources[source].description} From {country}, by delivery day.".strip(),
+            group_name=f"raw_{source}",
+            owners=[config.owners.raw],
+            kinds={config.warehouse.type},
+            tags={"country": country, "source": source},
+            partitions_def=partitions,
+            metadata=column_schema(raw_columns(source, config.sources[source]))
+            | {"dagster/table_name": f"raw.{source}_{country}"},
+            skippable=True,
+        )
+        for source, country in config.raw_tables
+    ]
+
+    @multi_asset(
+        specs=specs,
+        check_specs=[
+            AssetCheckSpec(name, asset=spec.key, description=description)
+            for spec in specs
+            for name, description in _CHECKS.items()
+        ],
+        can_subset=True,
+        backfill_policy=BackfillPolicy.single_run(),
+    )
+    def raw(context: AssetExecutionContext, headrace: HeadraceResource) -> Results:
+        with headrace.step(context.op_execution_context) as step:
+            yield from _reload_raw(step, *step.recomputed) if step.recomputed else load_raw(step)
+
+    return raw

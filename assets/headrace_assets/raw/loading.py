@@ -1,0 +1,190 @@
+"""The single writer: moves what the ledger has marked from the lake into raw."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+
+from headrace_assets.lake import versions
+from headrace_assets.lake.backlog import heavy_rejects
+from headrace_assets.lake.routing import Route, Router, chosen
+from headrace_assets.raw import bookkeeping
+from headrace_assets.raw.days import note_deliveries
+from headrace_assets.raw.freshness import note_arrivals
+from headrace_assets.raw.layout import FORMAT, SHARED_TABLES
+from headrace_assets.raw.plan import LoadPlan, misshapen_sources, plan_load
+from headrace_assets.raw.wanted import Wanted, wanted_versions
+from headrace_resources.config import Config
+from headrace_resources.digests import digest
+from headrace_resources.errors import UsageError
+from headrace_resources.ledger import Job, Ledger, Version
+from headrace_resources.notices import listing, notify
+from headrace_resources.stores import Store
+from headrace_resources.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class Loaded:
+    plan: LoadPlan
+    # The jobs whose state is news, failed ones too. After a crash they are news again.
+    jobs: list[Job]
+    # By path: what went in, now or in a load that crashed before it was recorded.
+    added: dict[str, Version]
+    holding_back: set[str]
+
+    def serious_rejects(self, job: Job) -> str | None:
+        if job.path not in self.added:
+            return None
+        if job.path in self.holding_back:
+            return f"{job.path}: its bad rows hold back the snapshot's deletions"
+        return heavy_rejects(job)
+
+    @property
+    def summary(self) -> str:
+        rows = sum(sum(version.rows.values()) for version in self.added.values())
+        rejected = sum(sum(version.rejected.values()) for version in self.added.values())
+        sessionless = sum(version.profile.get("sessionless", 0) for version in self.added.values())
+        withdrawn = sum(len(source.withdrawn) for source in self.plan.sources)
+        return "".join(
+            [
+                f"Loaded {len(self.added):,} files with {rows:,} rows",
+                f"; {rejected:,} bad rows are in raw.rejects" if rejected else "",
+                f"; {sessionless:,} events have no visitor or are not active, and are in no session"
+                if sessionless
+                else "",
+                f"; withdrew the earlier rows of {withdrawn:,} files." if withdrawn else ".",
+            ]
+        )
+
+
+def brought_up_to_date(jobs: list[Job], config: Config, ledger: Ledger, lake: Store) -> list[Job]:
+    """Routes and types anew what landing could not renew, because the file is gone or broken."""
+    router, digests = (
+        Router(config),
+        {name: versions.typing_digest(config, name) for name in config.active_sources},
+    )
+
+    def due_route(job: Job) -> Route | None:
+        if not (job.good and (routes := router.routes(job.path))):
+            return None
+        route = chosen(routes, job.source)
+        is_current = versions.typed_as(job.good) == digests[route.source]
+        return None if is_current and job.good.key.startswith(f"{route.folder}/") else route
+
+    def renew(job: Job) -> Job | None:
+        if not (job.good and (route := due_route(job))):
+            return None
+        notify(f"Typing {job.path} anew", passing=True)
+        moved = replace(job, source=route.source, country=route.country, day=route.day, unloaded=True)
+        return replace(
+            moved, good=versions.retyped(lake, job.good, versions.delivery_of(moved, config, ledger))
+        )
+
+    return [
+        (ledger.update(job.path, renew) or ledger.get(job.path) or job) if due_route(job) else job
+        for job in jobs
+    ]
+
+
+class Loader:
+    def __init__(self, config: Config, ledger: Ledger, lake: Store, warehouse: Warehouse) -> None:
+        self._config, self._ledger, self._lake, self._warehouse = config, ledger, lake, warehouse
+
+    def _step_token(self, load_token: str | None) -> str:
+        """The `unloaded` flags only tell the whole story for the same warehouse state and settings."""
+        sources = {
+            name: [versions.typing_digest(self._config, name), source.model_dump(exclude={"description"})]
+            for name, source in self._config.active_sources.items()
+        }
+        return digest(load_token, sources, sorted(self._config.countries))
+
+    def is_in_step(self) -> bool:
+        token = self._step_token(bookkeeping.marks(self._warehouse).get("load"))
+        return self._ledger.note("warehouse") == token and not misshapen_sources(
+            self._warehouse, self._config
+        )
+
+    def is_due(self) -> bool:
+        return any(self._ledger.unloaded()) or not self.is_in_step()
+
+    def claim_warehouse(self) -> None:
+        """Makes it ready, unless it is another environment's or another project's."""
+        warehouse, ledger = self._warehouse, self._ledger
+        ours = {
+            "format": str(FORMAT),
+            "environment": ledger.note("environment") or "",
+            "ledger": ledger.note("id") or "",
+        }
+        warehouse.create_missing("raw", SHARED_TABLES)
+        marks = bookkeeping.marks(warehouse)
+        if "format" not in marks:
+            warehouse.execute(bookkeeping.setting_marks(warehouse, ours))
+        elif other := next((name for name in ours if marks[name] != ours[name]), None):
+            raise UsageError(
+                f"the warehouse {warehouse.url} was built with another {other} ({marks[other]}); point "
+                "`warehouse` elsewhere, or delete it to have it filled from this lake"
+            )
+
+    def _jobs(self, whole: bool) -> list[Job]:
+        ledger, sources = self._ledger, self._config.active_sources
+        jobs = {job.path: job for job in (ledger.between() if whole else ledger.unloaded())}
+        for name in () if whole else {job.source for job in jobs.values()} & sources.keys():
+            if sources[name].shape == "snapshots":
+                jobs |= {job.path: job for job in ledger.of_source(name)}
+        return brought_up_to_date(list(jobs.values()), self._config, ledger, self._lake)
+
+    def _apply(self, plan: LoadPlan) -> None:
+        """Changes the raw tables and rejects, atomically with their change logs and `plan.records`."""
+        engine = import_module(f"{__package__}.{self._warehouse.kind}_load")
+        engine.apply(self._warehouse, plan, self._lake)
+
+    def fill(self) -> None:
+        """Loads the whole lake into scratch space. The ledger still speaks of the real warehouse."""
+        wanted = wanted_versions(self._jobs(whole=True), self._config)
+        with self._warehouse.session(write=True):
+            self.claim_warehouse()
+            self._apply(plan_load(self._warehouse, self._config, wanted.versions, whole=True))
+
+    def _name_what_is_missed(self, jobs: list[Job], wanted: Wanted, withdrawn: set[str]) -> None:
+        if paths := sorted(wanted.unmatched & withdrawn):
+            notify(listing("Withdrawn until a source matches them again", paths))
+        counted = (job for job in jobs if wanted.versions[job.path] and not job.is_pending)
+        if paths := [job.path for job in counted if versions.is_cut_otherwise(job, self._config)]:
+            notify(listing("The new `encoding` or `delimiter` reaches these only if they land again", paths))
+
+    @contextmanager
+    def loading(self, reload: Callable[[Job], bool] | None = None) -> Iterator[Loaded]:
+        """`reload` picks files whose rows go in again even if unchanged.
+
+        The jobs are marked loaded after the block, so a crash cannot lose what it records of them.
+        """
+        ledger, warehouse = self._ledger, self._warehouse
+        with ledger.writer_lock(notify), warehouse.session(write=True):
+            self.claim_warehouse()
+            whole = bool(reload) or not self.is_in_step()
+            jobs = self._jobs(whole)
+            wanted = wanted_versions(jobs, self._config)
+            reloaded = {job.path for job in jobs if reload and reload(job)}
+            plan = plan_load(warehouse, self._config, wanted.versions, whole=whole, reloaded=reloaded)
+            added = {file.path for source in plan.sources for file in source.added}
+            withdrawn = {file.path for source in plan.sources for file in source.withdrawn}
+            moved = added | withdrawn
+            unflagged = [
+                replace(job, unloaded=True) for job in jobs if job.path in moved and not job.unloaded
+            ]
+            flagged = zip(ledger.put_many(unflagged), unflagged, strict=True)
+            news = [job for job in jobs if job.unloaded] + [stored or job for stored, job in flagged]
+            counted = {job.path: version for job in news if (version := wanted.versions[job.path])}
+            if whole or plan.sources:
+                notify(f"Loading {len(added):,} files", passing=True)
+                note_deliveries(ledger, (version.day for version in wanted.versions.values() if version))
+                self._apply(plan)
+                ledger.set_note("warehouse", self._step_token(plan.token))
+                self._name_what_is_missed(jobs if whole else [], wanted, withdrawn)
+            note_arrivals(ledger, (job for job in news if job.path in counted))
+            fresh = {path: version for path, version in counted.items() if path in added or version.profile}
+            yield Loaded(plan, news, fresh, wanted.holding_back)
+            # A profile is most of a job, and would slow every later listing.
+            ledger.put_many(
+                replace(job, good=job.good and replace(job.good, profile={}), unloaded=False) for job in news
+            )

@@ -1,0 +1,129 @@
+"""Works out one load: what to withdraw from raw and what to add, so that it holds the wanted files."""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from headrace_assets.raw import bookkeeping
+from headrace_assets.raw.bookkeeping import Build, HeldFile
+from headrace_assets.raw.layout import log_columns, raw_columns
+from headrace_resources.config import Config
+from headrace_resources.digests import digest
+from headrace_resources.ledger import Version
+from headrace_resources.warehouse import Columns, Warehouse
+
+
+@dataclass(frozen=True)
+class SourceLoad:
+    name: str
+    countries: list[str]
+    columns: Columns
+    # Of `raw._changes_raw_<name>`, which gets the keys of withdrawn and added rows under `version`.
+    log_columns: Columns
+    version: int
+    # The tables and the log are made anew, and the source's rejects cleared. Nothing is logged,
+    # because the new generation makes every reader rebuild.
+    afresh: bool
+    withdrawn: list[HeldFile]
+    added: list[HeldFile]
+
+
+@dataclass(frozen=True)
+class LoadPlan:
+    sources: list[SourceLoad]
+    # Raw tables and logs that are no longer configured, and the sources whose rejects go with them.
+    dropped_tables: list[str]
+    dropped_sources: list[str]
+    # Bookkeeping statements that commit with the rows.
+    records: list[str]
+    # Names this state of raw; the mark `load` holds it once the load has committed.
+    token: str
+
+
+def layout_of(config: Config, source: str) -> str:
+    settings = config.sources[source]
+    columns, logged = raw_columns(source, settings), log_columns(source, settings)
+    return digest(list(columns.items()), list(logged), sorted(config.countries))
+
+
+def tables_of(config: Config, source: str) -> set[str]:
+    return {f"{source}_{country}" for country in config.countries} | {f"_changes_raw_{source}"}
+
+
+def misshapen_sources(warehouse: Warehouse, config: Config) -> set[str]:
+    """Sources whose tables are missing, or were made for other columns or countries."""
+    builds = bookkeeping.builds(warehouse)
+    present = {table for schema, table in warehouse.tables() if schema == "raw"}
+    return {
+        name
+        for name in config.active_sources
+        if not (build := builds.get(f"raw_{name}"))
+        or build.fingerprint != layout_of(config, name)
+        or not tables_of(config, name) <= present
+    }
+
+
+def _as_held(path: str, version: Version, config: Config) -> HeldFile:
+    countries = tuple(sorted(version.countries & config.countries.keys()))
+    return HeldFile(path, version.source, version.day, version.key, countries, sum(version.rejected.values()))
+
+
+def plan_load(
+    warehouse: Warehouse,
+    config: Config,
+    wanted: Mapping[str, Version | None],
+    *,
+    whole: bool,
+    reloaded: Collection[str] = (),
+) -> LoadPlan:
+    """`wanted` is by path, and is all that there is if `whole`. `reloaded` paths go in again regardless."""
+    held = bookkeeping.held_files(warehouse, None if whole else wanted)
+    builds, afresh = bookkeeping.builds(warehouse), misshapen_sources(warehouse, config)
+    withdrawn: dict[str, list[HeldFile]] = defaultdict(list)
+    added: dict[str, list[HeldFile]] = defaultdict(list)
+    for path in sorted(held.keys() | wanted.keys()):
+        old, new = held.get(path), (version := wanted.get(path)) and _as_held(path, version, config)
+        if old != new or path in reloaded or (old and old.source in afresh):
+            for file, files in ((old, withdrawn), (new, added)):
+                if file:
+                    files[file.source].append(file)
+
+    token = f"g{uuid.uuid4()}"
+    sources: list[SourceLoad] = []
+    loads: dict[str, Build | None] = {}
+    for name, source in config.active_sources.items():
+        if name in afresh:
+            load = Build(1, token, 0, layout_of(config, name), {})
+        elif withdrawn[name] or added[name]:
+            load = replace(builds[f"raw_{name}"], version=builds[f"raw_{name}"].version + 1)
+        else:
+            continue
+        loads[name] = load
+        sources.append(
+            SourceLoad(
+                name=name,
+                countries=list(config.countries),
+                columns=raw_columns(name, source),
+                log_columns=log_columns(name, source),
+                version=load.version,
+                afresh=name in afresh,
+                withdrawn=withdrawn[name],
+                added=sorted(added[name], key=lambda file: file.day),
+            )
+        )
+
+    owned = sorted(table for name in config.active_sources for table in tables_of(config, name))
+    owned_before = bookkeeping.marks(warehouse).get("tables", "").split()
+    dropped = sorted(set(owned_before).difference(owned))
+    dropped_sources = [table.removeprefix("_changes_raw_") for table in dropped if table.startswith("_")]
+    records = [
+        *bookkeeping.recording_loads(warehouse, loads | dict.fromkeys(dropped_sources)),
+        *bookkeeping.recording_files(
+            warehouse,
+            (file.path for files in withdrawn.values() for file in files),
+            (file for files in added.values() for file in files),
+        ),
+        *bookkeeping.setting_marks(warehouse, {"load": token, "tables": " ".join(owned)}),
+    ]
+    return LoadPlan(sources, dropped, dropped_sources, records, token)

@@ -1,0 +1,42 @@
+"""`headrace jobs`."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any, Literal
+
+import typer
+
+from headrace.cli._common import ProjectOption
+from headrace.cli._output import print_rows
+from headrace_resources.ledger import Job, Status
+from headrace_resources.project import Project
+
+app = typer.Typer()
+
+
+_IN_A_TABLE = ["path", "status", "attempts", "rows", "rejected", "note", "error"]
+_IN_JSON = ["source", "country", "day", "bytes", "retracted", "deleted", "updated_at"]
+
+
+def _fields(job: Job) -> dict[str, Any]:
+    """`rows` and `rejected` are of the last good version."""
+    return vars(job) | {
+        "status": job.status.value,
+        "rows": sum(job.good.rows.values()) if job.good else 0,
+        "rejected": sum(job.good.rejected.values()) if job.good else 0,
+        "note": ", ".join(note for note in ("retracted", "deleted") if getattr(job, note)) or None,
+        "bytes": job.size,
+        "updated_at": datetime.fromtimestamp(job.updated_at, UTC),
+    }
+
+
+@app.command()
+def jobs(
+    status: Annotated[Status | None, typer.Option(case_sensitive=False)] = None,
+    format: Annotated[Literal["table", "json"], typer.Option()] = "table",
+    project: ProjectOption = None,
+) -> None:
+    """List the ledger: each file's newest job."""
+    ledger = Project.find(project).ledger
+    columns = _IN_A_TABLE + (_IN_JSON if format == "json" else [])
+    listed = map(_fields, ledger.with_status(status) if status else ledger.between())
+    print_rows(columns, [[fields[column] for column in columns] for fields in listed], format)

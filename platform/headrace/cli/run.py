@@ -1,0 +1,35 @@
+"""`headrace run`."""
+
+import time
+
+import typer
+
+from headrace.cli._common import ProjectOption, SelectOption, progress, say
+from headrace.cli._running import exit_if_files_failed, report_unmatched, update
+from headrace_assets import stages
+from headrace_assets.lake.backlog import refresh_backlog
+from headrace_resources.notices import notify
+from headrace_resources.project import Project
+
+app = typer.Typer()
+
+
+def run_project(project: Project, select: list[str] | None = None) -> None:
+    started = time.monotonic()
+    with project.ledger.writer_lock(notify):
+        with progress("Starting"):
+            scan = refresh_backlog(stages.scanner(project))
+        report_unmatched(scan.unmatched)
+        bad_rows = update(project, select)
+    say(
+        "Nothing new; every table is up to date."
+        if bad_rows is None
+        else f"Done in {time.monotonic() - started:.1f} s."
+    )
+    exit_if_files_failed(project.ledger, bad_rows)
+
+
+@app.command()
+def run(select: SelectOption = None, project: ProjectOption = None) -> None:
+    """Take in all that is new or changed, and bring every table up to date."""
+    run_project(Project.find(project), select)

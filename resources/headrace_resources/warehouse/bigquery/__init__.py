@@ -1,0 +1,252 @@
+"""The production warehouse: the datasets `<prefix>_<environment>_<schema>` of one Google Cloud project."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from headrace_resources.config.warehouse import BigQuerySettings
+from headrace_resources.errors import HeadraceError, UsageError
+from headrace_resources.warehouse import Columns, Table, Warehouse
+from headrace_resources.warehouse.bigquery.sql import (
+    atomically,
+    defining,
+    literal,
+    quote,
+    transactions,
+    with_dataset_names,
+)
+
+if TYPE_CHECKING:
+    from headrace_resources.warehouse.bigquery.client import Connection
+
+WORK_SCHEMA = "_work"
+# What a killed run leaves in the work dataset expires by itself.
+_WORK_TABLE_DAYS = 3
+_SCRATCH = "_scratch"
+# With no semicolon and no pipe operator, it can be nothing but one query.
+_PLAIN_SELECT = re.compile(r"select\s[^;|]*")
+
+
+@dataclass
+class _Known:
+    """What a session has read since it last wrote."""
+
+    schemas: set[str] | None = None
+    tables: set[tuple[str, str]] | None = None
+    answers: dict[str, Table] = field(default_factory=dict)
+
+
+class BigQueryWarehouse(Warehouse):
+    kind = "bigquery"
+
+    def __init__(self, settings: BigQuerySettings, environment: str, suffix: str = "") -> None:
+        self._settings, self._environment = settings, environment
+        self._prefix = f"{settings.dataset_prefix}_{environment}{suffix}"
+        self.url = f"bigquery://{settings.project}/{self._prefix}_*"
+        self._known: _Known | None = None
+
+    @cached_property
+    def _connection(self) -> "Connection":
+        from headrace_resources.warehouse.bigquery.client import Connection
+
+        return Connection(self._settings, self._environment)
+
+    def quote(self, name: str) -> str:
+        return quote(name)
+
+    def literal(self, text: str) -> str:
+        return literal(text)
+
+    def relation(self, schema: str, table: str) -> str:
+        return ".".join(map(quote, [self._settings.project, f"{self._prefix}_{schema}", table]))
+
+    def _id(self, schema: str, *table: str) -> str:
+        return ".".join([self._settings.project, f"{self._prefix}_{schema}", *table])
+
+    @contextmanager
+    def session(self, *, write: bool = False, wait: bool = True) -> Iterator[_Known]:
+        from headrace_resources.warehouse.bigquery.client import explained
+
+        outer = self._known
+        self._known = outer or _Known()
+        try:
+            with explained():
+                if write and not outer:
+                    self._connection.wait_for_abandoned_jobs(self._prefix)
+                yield self._known
+        finally:
+            self._known = outer
+
+    def write(self, sql: str, step: str) -> None:
+        with self.session(write=True) as known:
+            known.answers.clear()
+            if not sql.startswith("begin transaction"):
+                known.tables = None
+            self._connection.write(sql, step)
+
+    def _schemas(self) -> set[str]:
+        """Headrace's own, for work and scratch, start with an underscore."""
+        with self.session() as known:
+            if known.schemas is None:
+                names = (dataset.dataset_id for dataset in self._connection.client.list_datasets())
+                start = f"{self._prefix}_"
+                known.schemas = {name.removeprefix(start) for name in names if name.startswith(start)}
+            return known.schemas
+
+    def query(self, sql: str) -> Table:
+        from google.api_core.exceptions import Forbidden, NotFound
+
+        with self.session() as known:
+            if sql not in known.answers:
+                named = with_dataset_names(sql, self._prefix, self._schemas())
+                try:
+                    if not (_PLAIN_SELECT.fullmatch(named) or self._connection.is_select(named)):
+                        raise UsageError("query is read-only and takes one statement; give a select")
+                    known.answers[sql] = self._connection.read(named)
+                except (NotFound, Forbidden) as error:
+                    # BigQuery answers "or perhaps it does not exist" for a missing dataset.
+                    if re.search("Not found|does not exist", error.message) and not self.tables():
+                        raise HeadraceError("there are no tables yet; run `headrace run` first") from None
+                    raise
+            return known.answers[sql]
+
+    def execute(self, statements: list[str]) -> None:
+        """In several transactions if they pass Google's limits for one."""
+        for group in transactions(statements):
+            self.write(atomically(group), "bookkeeping")
+
+    def tables(self) -> set[tuple[str, str]]:
+        with self.session() as known:
+            if known.tables is None:
+                known.tables = {
+                    (schema, table.table_id)
+                    for schema in self._schemas()
+                    if not schema.startswith("_")
+                    for table in self._connection.client.list_tables(self._id(schema))
+                }
+            return known.tables
+
+    def columns(self, schema: str, table: str) -> dict[str, str]:
+        with self.session():
+            fields = self._connection.client.get_table(self._id(schema, table)).schema
+        return {column.name: column.field_type for column in fields}
+
+    def _create_schemas(self, schemas: set[str]) -> None:
+        from google.cloud.bigquery import Dataset
+
+        for schema in sorted(schemas - self._schemas()):
+            dataset = Dataset(self._id(schema))
+            if schema == WORK_SCHEMA:
+                dataset.default_table_expiration_ms = _WORK_TABLE_DAYS * 86_400_000
+            self._connection.client.create_dataset(dataset, exists_ok=True)
+            self._schemas().add(schema)
+
+    def create_missing(self, schema: str, tables: Mapping[str, Columns]) -> None:
+        with self.session(write=True):
+            self._create_schemas({schema, WORK_SCHEMA})
+            if missing := [name for name in tables if (schema, name) not in self.tables()]:
+                creating = (
+                    f"create table if not exists {self.relation(schema, name)} {defining(tables[name])}"
+                    for name in missing
+                )
+                self.write(";\n".join(creating), "load")
+
+    def drop_tables(self, tables: Collection[tuple[str, str]]) -> None:
+        with self.session(write=True) as known:
+            for table in tables:
+                self._connection.client.delete_table(self._id(*table), not_found_ok=True)
+            known.tables = None
+
+    def upload(self, parquet: Path, work_table: str, cluster_by: list[str]) -> None:
+        self._connection.upload(parquet, self._id(WORK_SCHEMA, work_table), cluster_by)
+
+    def clear_up(self) -> None:
+        """Also after killed runs, whose tables may hold rows that were since retracted or erased."""
+        client = self._connection.client
+        for table in list(client.list_tables(self._id(WORK_SCHEMA))):
+            client.delete_table(table, not_found_ok=True)
+        self._drop_schemas({schema for schema in self._schemas() if schema.startswith(f"{_SCRATCH}_")})
+
+    def dbt_output(self) -> dict[str, Any]:
+        settings = self._settings
+        return {
+            "type": "bigquery",
+            "method": "oauth",  # Application Default Credentials.
+            "project": settings.project,
+            "dataset": self._prefix,
+            "location": settings.location,
+            "threads": settings.threads,
+            "maximum_bytes_billed": int(settings.maximum_bytes_billed or 0),
+        }
+
+    def _drop_schemas(self, schemas: set[str]) -> None:
+        with self.session() as known:
+            for schema in schemas:
+                self._connection.client.delete_dataset(
+                    self._id(schema), delete_contents=True, not_found_ok=True
+                )
+                known.schemas = known.tables = None
+
+    def drop(self) -> None:
+        """Deletes every dataset of this warehouse."""
+        with self.session(write=True):
+            self._drop_schemas(self._schemas())
+
+    @contextmanager
+    def scratch(self) -> Iterator[Self]:
+        scratch = type(self)(self._settings, self._environment, f"_{_SCRATCH}")
+        scratch.drop()
+        try:
+            yield scratch
+        finally:
+            scratch.drop()
+
+    def differing_rows(self, other: Self, schema: str, table: str, limit: int) -> tuple[int, Table]:
+        here, there = self.relation(schema, table), other.relation(schema, table)
+        found = self.query(
+            "select *, count(*) over () as _total from ("
+            "select * except (_side), sum(_side) as _surplus "
+            f"from (select *, 1 as _side from {here} union all select *, -1 from {there}) "
+            f"group by all having sum(_side) != 0) limit {limit}"
+        )
+        sample = Table(found.columns[:-1], [row[:-1] for row in found.rows])
+        return found.rows[0][-1] if found.rows else 0, sample
+
+    def _storage(self, schema: str, table: str) -> tuple[object, ...]:
+        found = self._connection.client.get_table(self._id(schema, table))
+        return found.table_type, found.time_partitioning, found.clustering_fields
+
+    def adopt(self, other: Self, tables: set[tuple[str, str]]) -> None:
+        """`_builds` is emptied first and copied last, so after a crash the next run builds all again."""
+        builds = ("raw", "_builds")
+        with self.session(write=True):
+            self._create_schemas({schema for schema, _ in tables})
+            present = self.tables()
+            self.execute([f"delete from {self.relation(*builds)} where true"])
+            for table in sorted(tables, key=lambda table: (table == builds, table)):
+                # BigQuery replaces a table only by one that is partitioned and clustered alike.
+                if table in present and self._storage(*table) != other._storage(*table):
+                    self._connection.client.delete_table(self._id(*table))
+                self.write(
+                    f"create or replace table {self.relation(*table)} copy {other.relation(*table)}",
+                    "rebuild",
+                )
+
+    def problems(self) -> list[str]:
+        found = []
+        with self.session():
+            for schema in sorted(self._schemas()):
+                dataset = self._connection.client.get_dataset(self._id(schema))
+                name, wanted = dataset.dataset_id, self._settings.location
+                if dataset.location.lower() != wanted.lower():
+                    found.append(
+                        f"{name} is in {dataset.location}, not {wanted}; set warehouse.location to match"
+                    )
+                expires = dataset.default_table_expiration_ms or dataset.default_partition_expiration_ms
+                if expires and not schema.startswith("_"):
+                    found.append(f"{name} lets tables or partitions expire; remove its default expiration")
+        return found

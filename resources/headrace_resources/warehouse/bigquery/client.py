@@ -1,0 +1,105 @@
+"""The connection to BigQuery: labelled and capped jobs, and errors that a user can act on."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from google.api_core.exceptions import GoogleAPICallError, GoogleAPIError
+from google.auth.exceptions import GoogleAuthError
+from google.cloud import bigquery
+from requests import RequestException
+
+from headrace_resources.config.warehouse import BigQuerySettings
+from headrace_resources.errors import HeadraceError
+from headrace_resources.notices import notify
+from headrace_resources.warehouse import Table
+from headrace_resources.warehouse.bigquery.credentials import use_aws_credential_chain
+
+_POLL_SECONDS = 2
+
+
+def _cause(error: Exception) -> str:
+    if not (isinstance(error, GoogleAPICallError) and error.errors):
+        return str(error)
+    first = error.errors[0]
+    if first.get("reason") == "bytesBilledLimitExceeded":
+        return f"{first['message']} Narrow the query, or raise warehouse.maximum_bytes_billed."
+    return str(first.get("message", error.message))
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    try:
+        yield
+    except GoogleAuthError as error:
+        raise HeadraceError(
+            f"cannot sign in to BigQuery; set GOOGLE_APPLICATION_CREDENTIALS, or run "
+            f"`gcloud auth application-default login`: {error.args[0]}"
+        ) from None
+    except (GoogleAPIError, RequestException) as error:
+        raise HeadraceError(f"BigQuery: {_cause(error)}") from None
+
+
+def _naive(value: Any) -> Any:
+    is_aware = isinstance(value, datetime) and value.tzinfo
+    return value.astimezone(UTC).replace(tzinfo=None) if is_aware else value
+
+
+class Connection:
+    def __init__(self, settings: BigQuerySettings, environment: str) -> None:
+        self._settings = settings
+        # dbt puts the same two on its jobs.
+        self._labels = {"profile_name": "headrace", "target_name": environment}
+
+    @cached_property
+    def client(self) -> bigquery.Client:
+        from dagster_gcp import BigQueryResource
+
+        use_aws_credential_chain()
+        resource = BigQueryResource(project=self._settings.project, location=self._settings.location)
+        with resource.get_client() as client:
+            return client
+
+    def _labelled(self, step: str) -> dict[str, str]:
+        return self._labels | {"app": "headrace", "step": step}
+
+    def _start(self, sql: str, step: str, dry_run: bool = False) -> bigquery.QueryJob:
+        config = bigquery.QueryJobConfig(labels=self._labelled(step), dry_run=dry_run)
+        if cap := self._settings.maximum_bytes_billed:
+            config.maximum_bytes_billed = int(cap)
+        return self.client.query(sql, config)
+
+    def is_select(self, sql: str) -> bool:
+        return bool(self._start(sql, "query", dry_run=True).statement_type == "SELECT")
+
+    def read(self, sql: str) -> Table:
+        found = self._start(sql, "query").result()
+        rows = [tuple(map(_naive, row.values())) for row in found]
+        return Table([field.name for field in found.schema], rows)
+
+    def write(self, sql: str, step: str) -> None:
+        self._start(sql, step).result()
+
+    def upload(self, parquet: Path, table: str, cluster_by: list[str]) -> None:
+        config = bigquery.LoadJobConfig(
+            source_format=bigquery.SourceFormat.PARQUET,
+            write_disposition=bigquery.WriteDisposition.WRITE_APPEND,
+            clustering_fields=cluster_by,
+            labels=self._labelled("load"),
+        )
+        with parquet.open("rb") as file:
+            self.client.load_table_from_file(file, table, job_config=config).result()
+
+    def wait_for_abandoned_jobs(self, prefix: str) -> None:
+        """A job outlives the process that started it, and must not commit in the middle of the next run."""
+        for state in ("pending", "running"):
+            for job in self.client.list_jobs(state_filter=state):
+                is_ours = isinstance(job, bigquery.QueryJob) and self._labels.items() <= job.labels.items()
+                if is_ours and job.labels.get("step") != "query" and f"`{prefix}_" in job.query:
+                    notify(f"Waiting for the BigQuery job {job.job_id}, which an earlier run started.")
+                    while not job.done():
+                        time.sleep(_POLL_SECONDS)

@@ -1,0 +1,87 @@
+import gzip
+import subprocess
+import sys
+
+import pyarrow
+import pytest
+
+from headrace_assets.lake.reading.engine import Engine
+from headrace_assets.lake.reading.fields import Fields
+from headrace_assets.lake.reading.records import Records
+from headrace_assets.lake.reading.surveying import survey_rows
+from headrace_resources.config.limits import Limits
+from headrace_resources.config.sources import Source
+from headrace_resources.errors import BadFileError
+from support.projects import jsonl
+from support.reading import read
+
+GOOD = [{"_id": "a"}, {"_id": "b"}]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        jsonl(GOOD[0], {"_id": "x" * 50_000}, GOOD[1]),
+        jsonl(GOOD[0], {"_id": "é" * 300}, GOOD[1]),
+        f"_id\n{'x' * 50_000}\na\nb\n",
+    ],
+    ids=["json", "escaped", "table"],
+)
+def test_a_long_row_is_rejected(sandbox, content):
+    sandbox.configure(limits={"max_row_bytes": 1000})
+    found = read(sandbox, "users", content)
+    assert found.values("id") == ["a", "b"]
+    assert found.rejects == {2: "unreadable row: longer than 1,000 bytes (limits.max_row_bytes)"}
+
+
+def test_a_row_of_megabytes_is_within_the_default(sandbox):
+    assert read(sandbox, "users", jsonl({"_id": "a", "email": "x" * 9_000_000})).good("strlen(email)") == [
+        (9_000_000,)
+    ]
+
+
+@pytest.mark.parametrize("depth", [500, 20_000, 1_000_000])
+def test_a_deep_row_is_rejected_and_brackets_in_text_do_not_count(sandbox, depth):
+    deep = f'{{"_id": "deep", "a": {"[" * depth}{"]" * depth}}}'
+    found = read(sandbox, "users", jsonl(deep, {"_id": "[" * 900}, {"_id": "wide", "a": [[]] * 900}))
+    assert found.rejects == {1: "unreadable row: nested more than 500 deep (limits.max_depth)"}
+
+
+@pytest.mark.parametrize("content", [jsonl({"_id": 1, "a": 1, "b": 1}), "_id,a,b\n1,1,1\n"])
+def test_a_wide_file_is_refused(sandbox, content):
+    sandbox.configure(limits={"max_columns": 2})
+    with pytest.raises(BadFileError, match=r"limits\.max_columns"):
+        read(sandbox, "users", content)
+
+
+def test_ids_used_as_keys_neither_exhaust_the_memory_nor_hide_a_declared_field():
+    rows = Records("""
+        select _line, null::varchar as _reject, json_object('of', json_object(key, 1))::varchar as _raw
+        from (select range as _line, if(range = 55009, 'A', lpad(range::varchar, 500, '0')) as key
+              from range(60000))""")
+    fields = Fields(Source(columns={"a": {"from": "of.a"}}))
+    survey = survey_rows(Engine(memory_mb=64), rows, fields, Limits(max_columns=20))
+    assert (survey.rows, survey.spellings) == (60_000, {"a": [("of", "A")]})
+    assert len(survey.keys["of",]) < 25
+
+
+def test_a_file_that_unpacks_too_far_is_refused(sandbox):
+    with pytest.raises(BadFileError, match=r"limits\.max_expansion"):
+        read(sandbox, "users", pyarrow.compress(b" " * 2**24, "zstd", asbytes=True) * 10_000)
+    sandbox.configure(limits={"max_file_bytes": 1000})
+    with pytest.raises(BadFileError, match=r"limits\.max_file_bytes"):
+        read(sandbox, "users", gzip.compress(jsonl(*GOOD * 100)))
+
+
+def test_importing_the_reader_loads_no_engine():
+    check = (
+        "import sys, headrace_resources.project; print({'duckdb', 'pyarrow', 'chardet'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", check], text=True) == "set()\n"
+
+
+def test_a_lowered_limit_also_holds_for_fields_that_an_earlier_file_had(sandbox):
+    rows = jsonl(*({"id": str(number)} for number in range(1000)), {"id": "deep", "a": {"b": {"c": 1}}})
+    assert read(sandbox, "transactions", rows).rejects == {}
+    sandbox.configure(limits={"max_depth": 2})
+    assert list(read(sandbox, "transactions", rows).rejects) == [1001]

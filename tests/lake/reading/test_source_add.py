@@ -1,0 +1,99 @@
+from decimal import Decimal
+
+import pytest
+
+from headrace_assets.lake.drafting import add_source
+from headrace_resources.errors import UsageError
+from support.projects import jsonl
+from support.reading import read
+
+ORDERS = """Orders, May
+
+Order ID;Country;Postal;Total;Qty;Paid;Updated At;Due;customerId;名前
+7;SG;01234;1.234,50;3;yes;13/05/2026 10:00;01/06/2026;5;x
+7;SG;54321;2;4;no;14/05/2026 10:00;02/06/2026;5;y
+"""
+
+
+def add(sandbox, name, content):
+    sample = sandbox.root / "sample"
+    sample.write_bytes(content.encode() if isinstance(content, str) else content)
+    added = add_source(sandbox.root / "headrace.yaml", "dev", name, sample)
+    source = sandbox.project.config.sources[name]
+    return added, source, {name: column.type for name, column in source.columns.items()}
+
+
+def test_a_spreadsheet_export_becomes_a_source_that_reads_it(sandbox):
+    added, source, types = add(sandbox, "orders", ORDERS)
+    assert types == {
+        **dict.fromkeys(["order_id", "country_name", "postal", "customer_id", "column_10"], "text"),
+        **{"total": "decimal", "qty": "integer", "paid": "boolean", "updated_at": "timestamp", "due": "date"},
+    }
+    assert (source.shape, source.key, source.version) == ("changes", ["order_id"], "updated_at")
+    assert (source.decimal, source.date_order, source.person, added.doubts) == (
+        ",",
+        "dmy",
+        ["customer_id"],
+        [],
+    )
+    assert read(sandbox, "orders", ORDERS).good("total, column_10") == [(Decimal("1234.5"), "x"), (2, "y")]
+
+
+def test_nested_and_mongo_fields_become_columns(sandbox):
+    row = {"_id": {"$oid": "a"}, "at": {"$date": 1778752800000}, "geo": {"city": "Perth"}, "tags": [1]}
+    _, source, types = add(sandbox, "visits", jsonl(row))
+    assert types == {"id": "text", "at": "timestamp", "geo_city": "text", "tags": "json"}
+    assert (source.shape, source.key) == ("log", ["id"])
+
+
+def test_what_the_sample_leaves_open_is_said_and_not_guessed(sandbox):
+    added, source, _ = add(sandbox, "lines", "customer_id,price\n1,150.000\n2,160.000\n")
+    assert (source.key, source.decimal) == ([], None)
+    assert "set `key`" in added.doubts[0]
+    assert "`decimal`" in added.doubts[1]
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "",
+        "# Only a comment",
+        "sources:  # none yet\n  # users: false\nlanding: in\n",
+        "sources:\r\n    # off\r\n    users: false\r\n",
+        "sources: {users: false}  # off\n",
+        "sources: {}\n",
+    ],
+)
+def test_the_configuration_only_gains_text(sandbox, before):
+    file = sandbox.root / "headrace.yaml"
+    file.write_bytes(before.encode())
+    _, _, types = add(sandbox, "notes", "id,no,a: b #c\n1,2,x\n")
+    after = iter(file.read_bytes().decode())
+    assert all(letter in after for letter in before)
+    assert list(types) == ["id", "no", "a_b_c"]
+    assert sandbox.project.config.sources["users"].enabled == (
+        "users: false\n" in before or "users" not in before
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("users", "id\n1\n", "exists"),
+        ("My Orders", "id\n1\n", "lower-case"),
+        ("orders", "", "no readable rows"),
+    ],
+)
+def test_a_mistake_changes_nothing(sandbox, name, content, message):
+    before = (sandbox.root / "headrace.yaml").read_text()
+    with pytest.raises(UsageError, match=message):
+        add(sandbox, name, content)
+    assert (sandbox.root / "headrace.yaml").read_text() == before
+
+
+def test_the_command_says_where_files_go(sandbox):
+    (sandbox.root / "orders.csv").write_text(ORDERS)
+    assert (
+        "landing/orders/<country>/<YYYY-MM-DD>/"
+        in sandbox.cli("source", "add", "orders", "orders.csv").stdout
+    )
