@@ -32,6 +32,9 @@ def test_a_teams_own_rules_and_sources(sandbox):
             "attribution": "last_non_direct",
             "own_domains": ["Blog.example"],
             "excluded_referrers": ["pay.example"],
+            "sites": {"shopping": "www.Bing.com"},
+            "click_ids": {"aff.id": {"source": "Partner", "medium": "affiliate"}, "gclid": None},
+            "channels": [{"channel": hostile, "source": "news*", "medium": ["Paper", "radio"]}],
             "pass_through": ["plan"],
             "page_types": {"odd": [f"/{hostile}/*"]},
             "activities": {"odd": [hostile]},
@@ -56,6 +59,10 @@ def test_a_teams_own_rules_and_sources(sandbox):
         referred("12:00", "www.bing.com"),
         referred("22:50", "checkout.pay.example"),
         view("v", "23:10"),
+        view("w", "23:20", properties={"url": "https://s.example/?aff.id=1"}),
+        view("x", "23:21", properties={"url": "https://s.example/?gclid=1&affxid=1"}),
+        view("y", "23:22", context={"campaign": {"source": "Newsstand", "medium": "paper"}}),
+        view("z", "23:23", context={"campaign": {"source": "Newsstand", "medium": "email"}}),
     )
     sandbox.land("pings/2026-03-02/a.jsonl", {"select": "same"}, {"select": "same"})
     graph = sandbox.update().graph
@@ -63,8 +70,9 @@ def test_a_teams_own_rules_and_sources(sandbox):
     columns = "event_count, channel, plan, odd_page_views, odd_count"
     assert sandbox.rows(f"select {columns} from marts.sessions order by started_at") == [
         (2, "Direct", "free", 1, 1),
-        (1, "Organic Search", None, 0, 0),
-        (2, "Organic Search", None, 0, 0),
+        (1, "Organic Shopping", None, 0, 0),
+        (2, "Organic Shopping", None, 0, 0),
+        *((1, channel, None, 0, 0) for channel in ("Affiliates", "Direct", hostile, "Email")),
     ]
     assert sandbox.rows('select "select" from staging.stg_pings') == [("same",), ("same",)]
     assert not {"payments", "accounts"} & {model.name for model in graph.models.values()}

@@ -24,6 +24,10 @@ _QUERIES = [
     "?utm_source=mail&utm_medium=email&utm_campaign=spring%20sale&gclid=1",
     "?gclid=abc",
     "?colour=red",
+    "?colour=red&msclkid=1",
+    "#wbraid=1",
+    "?fbclid=1",
+    "#/sale?utm_source=mail&utm_medium=email",
 ]
 _CAMPAIGNS = [
     {"source": "google", "medium": "cpc", "name": "spring"},
@@ -38,6 +42,7 @@ _REFERRERS = [
     "https://google.com/",
     "https://facebook.com/a",
     "https://blog.example/b",
+    "https://m.blog.naver.com/c",
     "https://shop.example/",
 ]
 _AGENTS = [
@@ -48,6 +53,7 @@ _AGENTS = [
     "Mozilla/5.0 (Windows NT 10.0; Win64; x64; compatible; Googlebot/2.1; +http://www.google.com/bot.html)",
 ]
 _ACTIONS = ["Products Searched", "Product Added", "Checkout Started", "Signed Up", "Video Played"]
+_TIME_ZERO = datetime(1970, 1, 1, tzinfo=UTC)
 _TICK = timedelta(milliseconds=1)
 
 
@@ -126,15 +132,21 @@ class Rows:
         # Most visitors are one person's; a few are shared.
         own = USERS[int(visitor.removeprefix("visitor")) % len(USERS)]
         user = self._maybe(0.15, [own, own, own, self._pick(_ANYONE)])
+        if user and self._random.random() < 0.2:
+            kind = "alias"
         return self._times(at) | _present(
             messageId=self._id("m", 10**9),
-            anonymousId=self._pick([visitor] * 6 + [None, ""]) if user else visitor,
+            anonymousId=self._pick([visitor] * (1 if kind == "alias" else 6) + [None, ""])
+            if user
+            else visitor,
+            previousId=self._maybe(1 if kind == "alias" else 0.02, [visitor]),
             userId=user or self._maybe(0.1, [""]),
             type=kind,
             event=self._pick(_ACTIONS) if kind == "track" else None,
             context=_present(
                 page=page if in_context else None,
                 campaign=self._maybe(0.15, _CAMPAIGNS),
+                active=self._maybe(0.12, [False, False, True]),
                 userAgent=_AGENTS[0] if kind == "screen" else self._maybe(0.85, _AGENTS),
             ),
             properties=_present(order_id=self._maybe(0.35, [self._id("t", 600)]))
@@ -163,7 +175,7 @@ class Rows:
             amount=self._money(),
             currency=self._pick(["SGD", "SGD", "AUD"]),
             created_at=self._spelled(self._maybe(0.8, _VERSIONS)),
-            updated_at=self._spelled(self._maybe(0.75, _VERSIONS)),
+            updated_at=self._spelled(self._maybe(0.75, [*_VERSIONS, _TIME_ZERO])),
             deleted=self._maybe(0.2, [True, False]),
         )
 

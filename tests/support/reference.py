@@ -29,7 +29,8 @@ def _current(rows, key, version):
 
     def made_at(row):
         end_of_day = datetime.combine(date.fromisoformat(row["delivery_day"]), time.max)
-        return row.get(version) or (end_of_day if row.get("deleted") else datetime.min)
+        stated = row.get(version) or datetime.min
+        return end_of_day if row.get("deleted") and stated.year < 2000 else stated
 
     winners = {row[key]: row for row in sorted(rows, key=made_at)}
     return [row for row in winners.values() if not row.get("deleted")]

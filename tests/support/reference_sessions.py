@@ -10,6 +10,8 @@ from zoneinfo import ZoneInfo
 
 # What Google Analytics makes of the few sites and browsers that the histories use.
 SITES = {"google": "Search", "google.com": "Search", "facebook": "Social", "facebook.com": "Social"}
+SITES |= {"bing": "Search", "m.blog.naver.com": "Social"}
+CLICKS = {"gclid": "google", "wbraid": "google", "msclkid": "bing"}
 MEDIA = {"email": "Email", "display": "Display", "affiliate": "Affiliates"}
 DEVICES = {"iPad": "tablet", "iPhone": "mobile", "Windows": "desktop"}
 ATTRIBUTED = ["channel", "campaign_source", "campaign_medium", "campaign_name"]
@@ -20,7 +22,8 @@ class Event:
     time: datetime
     # None if the event has no message id; the contract leaves the form of its stand-in open.
     id: str | None
-    visitor: str
+    visitor: str | None
+    is_active: bool
     user: str | None
     is_view: bool
     action: str | None
@@ -39,15 +42,16 @@ def _time(row):
     return received if received and (time.year < 2000 or time > received + timedelta(hours=24)) else time
 
 
-def _campaign(given, query):
-    parts = {name: values[0] for name, values in parse_qs(query).items()}
+def _campaign(given, url):
+    tags = parse_qs(url.fragment.rpartition("?")[2]) | parse_qs(url.query)
+    parts = {name: values[0] for name, values in tags.items()}
     for candidate in (
         [given.get(name) for name in ("source", "medium", "name")],
         [parts.get(name) for name in ("utm_source", "utm_medium", "utm_campaign")],
     ):
         if any(campaign := tuple((text or "").strip().lower() or None for text in candidate)):
             return campaign
-    return ("google", "cpc", None) if "gclid" in parts else None
+    return next(((CLICKS[name], "cpc", None) for name in parts if name in CLICKS), None)
 
 
 def _event(row):
@@ -57,14 +61,17 @@ def _event(row):
     return Event(
         time=_time(row),
         id=row.get("messageId"),
-        visitor=row.get("anonymousId") or row["userId"],
+        visitor=row.get("anonymousId")
+        or (row["type"] == "alias" and row.get("previousId"))
+        or row.get("userId"),
+        is_active=context.get("active") is not False,
         user=row.get("userId"),
         is_view=row["type"] in ("page", "screen"),
         action=row.get("event") if row["type"] == "track" else None,
         host=url.hostname,
         path=page.get("path") or url.path or None,
         referrer_host=urlsplit(page.get("referrer", "")).hostname,
-        campaign=_campaign(campaign if isinstance(campaign, dict) else {}, url.query),
+        campaign=_campaign(campaign if isinstance(campaign, dict) else {}, url),
         agent=context.get("userAgent", ""),
         order_id=properties.get("order_id"),
     )
@@ -96,6 +103,8 @@ class Sessions:
         self._zone = ZoneInfo(config.countries[country])
         self._by_visitor, self._first_mention = {}, {}
         for event in events:
+            if not (event.visitor and event.is_active):
+                continue
             sessions = self._by_visitor.setdefault(event.visitor, [])
             if not sessions or self._starts_anew(sessions[-1], event):
                 sessions.append([])

@@ -6,6 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+import yaml
+
 from headrace_assets.lake.routing import UNDATED
 from headrace_assets.raw.layout import hash_columns, row_key
 from headrace_resources.config import Config
@@ -44,7 +46,7 @@ def _lowered(texts: list[str]) -> list[str]:
     return [text.strip().lower() for text in texts]
 
 
-def _path_pattern(globs: list[str]) -> str:
+def _glob_pattern(globs: list[str]) -> str:
     return "(?s)^(" + "|".join(".*".join(map(re.escape, glob.split("*"))) for glob in globs) + ")$"
 
 
@@ -69,12 +71,37 @@ def _settings(config: Config) -> dict[str, Any]:
             ),
             "gap_micros": round(rules.gap_minutes * 60e6),
             "inside_domains": _lowered(rules.own_domains + rules.excluded_referrers),
-            "page_types": {name: _path_pattern(globs) for name, globs in rules.page_types.items()},
+            "page_types": {name: _glob_pattern(globs) for name, globs in rules.page_types.items()},
+            "click_ids": {
+                name: dict(zip(("source", "medium"), _lowered([click.source, click.medium]), strict=True))
+                for name, click in rules.click_ids.items()
+                if click
+            },
+            "channels": [
+                {"channel": rule.channel}
+                | {
+                    part: _glob_pattern(_lowered(globs))
+                    for part, globs in rule
+                    if globs and part != "channel"
+                }
+                for rule in rules.channels
+            ],
             "activities": {name: _lowered(events) for name, events in rules.activities.items()},
         },
         "transactions": {name: _lowered(texts) for name, texts in config.transactions.model_dump().items()},
         "payments": {"status_order": _lowered(config.payments.status_order)},
     }
+
+
+def _sites(own: dict[Any, list[str]]) -> dict[str, list[str]]:
+    """By kind, each with no `www.` in front."""
+    listed = yaml.load(Path(__file__).with_name("sites.yaml").read_bytes(), yaml.CSafeLoader)
+    kinds = {
+        site.removeprefix("www."): kind
+        for kind, sites in [*listed.items(), *own.items()]
+        for site in _lowered(sites)
+    }
+    return {kind: [site for site in kinds if kinds[site] == kind] for kind in listed}
 
 
 def _crawler_patterns() -> list[str]:
@@ -119,6 +146,7 @@ def generated_files(config: Config) -> dict[str, str]:
     models = [_staging_properties(name, source) for name, source in staged.items()]
     return {
         "macros/settings.sql": _macro("settings", _settings(config)),
+        "macros/listed_sites.sql": _macro("listed_sites", _sites(config.sessions.sites)),
         "macros/crawler_patterns.sql": _macro("crawler_patterns", _crawler_patterns()),
         "models/staging/_generated.yml": json.dumps(
             {"sources": [raw], "models": models}, indent=1, ensure_ascii=False

@@ -1,23 +1,42 @@
-{# GA4's default channel group, in GA4's order, from a lower-case source, medium and campaign name. #}
-{% macro channel_of(source, medium, name) -%}
-    {%- set search = is_site(source, [
-        'google', 'bing', 'yahoo', 'duckduckgo', 'baidu', 'yandex', 'naver', 'daum', 'ecosia', 'ask', 'aol',
-        'brave', 'qwant', 'startpage', 'sogou', 'seznam', 'coccoc',
-    ], subdomains='(www|m|search|[a-z]{2})', hosts=['com.google.android.googlequicksearchbox']) -%}
-    {%- set social = is_site(source, [
-        'facebook', 'fb', 'instagram', 'ig', 'twitter', 'linkedin', 'pinterest', 'reddit', 'tiktok', 'snapchat',
-        'threads', 'whatsapp', 'messenger', 'line', 'kakao', 'wechat', 'weibo', 'zalo', 'quora', 'tumblr', 'vk',
-    ], hosts=['t.co', 'x.com', 'lnkd.in', 'blog.naver.com', 'cafe.naver.com']) -%}
-    {%- set video = is_site(source, [
-        'youtube', 'vimeo', 'twitch', 'dailymotion', 'netflix', 'bilibili',
-    ], hosts=['youtu.be']) -%}
-    {%- set shopping = '(' ~ is_site(source, [
-        'amazon', 'ebay', 'etsy', 'alibaba', 'shopify', 'walmart', 'mercadolibre',
-    ], hosts=['google shopping', 'igshopping', 'shopping.google.com', 'shopping.naver.com'])
-        ~ ' or ' ~ matches(name, '([^a-df-z]|^)shop|shopping') ~ ')' -%}
+{# The kind of site that a lower-case source is: by the list, else by its brand. #}
+{% macro site_of(source) -%}
+    case
+        when {{ source }} is null then null
+        {%- for kind, sites in listed_sites().items() %}
+        when {{ is_one_of('regexp_replace(' ~ source ~ ", '^www[.]', '')", sites) }} then '{{ kind }}'
+        {%- endfor %}
+        when {{ is_site(source, [
+            'google', 'bing', 'yahoo', 'duckduckgo', 'baidu', 'yandex', 'naver', 'daum', 'ecosia', 'ask', 'aol',
+            'brave', 'qwant', 'startpage', 'sogou', 'seznam', 'coccoc',
+        ], subdomains='(www|m|search|[a-z]{2})', hosts=['com.google.android.googlequicksearchbox']) }} then 'search'
+        when {{ is_site(source, [
+            'facebook', 'fb', 'instagram', 'ig', 'twitter', 'linkedin', 'pinterest', 'reddit', 'tiktok', 'snapchat',
+            'threads', 'whatsapp', 'messenger', 'line', 'kakao', 'wechat', 'weibo', 'zalo', 'quora', 'tumblr', 'vk',
+        ], hosts=['t.co', 'x.com', 'lnkd.in']) }} then 'social'
+        when {{ is_site(source, [
+            'youtube', 'vimeo', 'twitch', 'dailymotion', 'netflix', 'bilibili',
+        ], hosts=['youtu.be']) }} then 'video'
+        when {{ is_site(source, [
+            'amazon', 'ebay', 'etsy', 'alibaba', 'shopify', 'walmart', 'mercadolibre',
+        ], hosts=['shopping.google.com']) }} then 'shopping'
+    end
+{%- endmacro %}
+
+
+{# The configured rules, then GA4's default channel group in GA4's order. The arguments are lower-case. #}
+{% macro channel_of(source, medium, name, site) -%}
+    {%- set search, social, video = site ~ " = 'search'", site ~ " = 'social'", site ~ " = 'video'" -%}
+    {%- set shopping = '(' ~ site ~ " = 'shopping' or " ~ matches(name, '([^a-df-z]|^)shop|shopping') ~ ')' -%}
     {%- set paid = matches(medium, '^(.*cp.*|ppc|retargeting|paid.*)$') -%}
     {%- set email = ['email', 'e-mail', 'e_mail', 'e mail'] -%}
     case
+        {%- for rule in settings().sessions.channels %}
+        when true
+            {%- for part, value in [('source', source), ('medium', medium), ('campaign', name)] if part in rule %}
+            and {{ matches(value, rule[part]) }}
+            {%- endfor %}
+            then {{ text(rule.channel) }}
+        {%- endfor %}
         when coalesce({{ source }}, {{ medium }}, {{ name }}) is null then 'Direct'
         when {{ source }} = '(direct)' and coalesce({{ medium }}, '(none)') in ('(none)', '(not set)') then 'Direct'
         when {{ name }} like '%cross-network%' then 'Cross-network'
@@ -27,6 +46,8 @@
         when {{ paid }} and {{ video }} then 'Paid Video'
         when {{ is_one_of(medium, ['display', 'banner', 'expandable', 'interstitial', 'cpm']) }} then 'Display'
         when {{ paid }} then 'Paid Other'
+        when {{ medium }} = 'ai-assistant' or ({{ site }} = 'ai' and coalesce({{ medium }}, 'referral') = 'referral')
+            then 'AI Assistant'
         when {{ shopping }} then 'Organic Shopping'
         when {{ social }} or {{ matches(medium, '^(sm|social([- ](network|media))?)$') }} then 'Organic Social'
         when {{ video }} or {{ medium }} like '%video%' then 'Organic Video'

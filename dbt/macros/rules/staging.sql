@@ -5,6 +5,12 @@
     {{ exact(scope=key, day='_delivered_on') }}
 with copies as (
     select * from {{ raw_rows(name) }} as delivered
+    {%- if spec.shape != 'log' and spec.version and spec.tombstone %}
+    where true
+    qualify {{ count_where(removes_earlier_copies(spec)) }} over (
+        partition by {{ quoted(key) }} order by {{ last_delivered() }} rows between unbounded preceding and 1 preceding
+    ) = 0
+    {%- endif %}
 ),
 
 winners as (
@@ -31,27 +37,38 @@ where not coalesce({{ adapter.quote(spec.tombstone) }}, false)
     {% if spec.shape == 'log' %}
         {{ return((version ~ ' asc nulls last, ' if version else '') ~ '_delivered_on, _path, _line') }}
     {% endif %}
-    {% set last_delivered = '_delivered_on desc, _path desc, _line desc' %}
     {% if not version %}
-        {{ return(last_delivered) }}
-    {% elif not spec.tombstone %}
-        {{ return(version ~ ' desc nulls last, ' ~ last_delivered) }}
-    {% endif %}
-
-    {# A tombstone with no version of its own counts as made at the end of its delivery day. #}
-    {% set untimed = 'coalesce(' ~ adapter.quote(spec.tombstone) ~ ', false) and ' ~ version ~ ' is null' %}
-    {% set type = spec.columns[spec.version] %}
-    {% if type not in ['timestamp', 'date'] %}
-        {{ return('(' ~ untimed ~ ') desc, ' ~ version ~ ' desc nulls last, ' ~ last_delivered) }}
+        {{ return(last_delivered()) }}
+    {% elif not spec.tombstone or spec.columns[spec.version] not in ['timestamp', 'date'] %}
+        {{ return(version ~ ' desc nulls last, ' ~ last_delivered()) }}
     {% endif %}
     {% set made_at %}
         case
-            when {{ untimed }} and _delivered_on = date '{{ settings().undated }}' then {{ 2 ** 62 }}
-            when {{ untimed }} then {{ to_micros('cast(_delivered_on as timestamp)') }} + {{ 86400 * 10 ** 6 - 1 }}
+            when {{ removes_earlier_copies(spec) }} then null
+            when {{ is_untimed_tombstone(spec) }}
+                then {{ to_micros('cast(_delivered_on as timestamp)') }} + {{ 86400 * 10 ** 6 - 1 }}
             else {{ to_micros('cast(' ~ version ~ ' as timestamp)') }}
         end
     {% endset %}
-    {{ return(made_at | trim ~ ' desc nulls last, ' ~ last_delivered) }}
+    {{ return(made_at | trim ~ ' desc nulls last, ' ~ last_delivered()) }}
+{% endmacro %}
+
+
+{% macro last_delivered() %}{{ return('_delivered_on desc, _path desc, _line desc') }}{% endmacro %}
+
+
+{# It counts as made at the end of its delivery day. Exporters write a time of 0 where they have none. #}
+{% macro is_untimed_tombstone(spec) %}
+    {% set version, type = adapter.quote(spec.version), spec.columns[spec.version] %}
+    {% set early = ' or ' ~ version ~ ' < ' ~ type ~ " '2000-01-01'" if type in ['timestamp', 'date'] else '' %}
+    {{ return('(coalesce(' ~ adapter.quote(spec.tombstone) ~ ', false) and (' ~ version ~ ' is null' ~ early ~ '))') }}
+{% endmacro %}
+
+
+{# With no delivery day, or with versions that are no times, such a tombstone has only its place in delivery order. #}
+{% macro removes_earlier_copies(spec) %}
+    {% set undated = " and _delivered_on = date '" ~ settings().undated ~ "'" %}
+    {{ return(is_untimed_tombstone(spec) ~ (undated if spec.columns[spec.version] in ['timestamp', 'date'] else '')) }}
 {% endmacro %}
 
 

@@ -15,8 +15,22 @@
 {%- endmacro %}
 
 
+{# What comes before a parameter's name: in the query or, failing that, after the #. #}
+{% macro before_parameter() %}
+    {{ return('^[^?#]*(?:\\?(?:[^#]*?&)??|(?:\\?[^#]*)?#(?:.*?[?&])??)') }}
+{% endmacro %}
+
+
+{# The name of the URL's first click id that has a value. #}
+{% macro click_id_in(url) %}
+    {% set names = '(' ~ settings().sessions.click_ids | join('|') | replace('.', '[.]') ~ ')=[^&#]' %}
+    {% set found = 'case when ' ~ matches(url, names) ~ ' then ' ~ captured(url, before_parameter() ~ names) ~ ' end' %}
+    {{ return(found if settings().sessions.click_ids else 'cast(null as ' ~ sql_type('text') ~ ')') }}
+{% endmacro %}
+
+
 {% macro url_parameter(url, name) %}
-    {% set encoded = captured(url, '^[^?#]*\\?(?:[^#]*?&)??' ~ name ~ '=([^&#]*)') %}
+    {% set encoded = captured(url, before_parameter() ~ name ~ '=([^&#]*)') %}
     {{ return(tidied(url_decoded('replace(' ~ encoded ~ ", '+', ' ')"))) }}
 {% endmacro %}
 

@@ -16,8 +16,16 @@ unit_tests:
           sg,removed,,,true,2026-03-02,x,4
           sg,returned,,,true,2026-03-02,x,6
           sg,returned,kept,2026-03-03 00:00:00,,2026-03-01,x,1
+          sg,zero,old,2026-03-01 10:00:00,,2026-03-01,x,2
+          sg,zero,,1970-01-01 00:00:00,true,2026-03-02,x,7
+          sg,undated_gone,old,2026-03-09 10:00:00,,1970-01-01,a,1
+          sg,undated_gone,,,true,1970-01-01,b,1
+          sg,undated_back,old,2026-03-09 10:00:00,,1970-01-01,a,2
+          sg,undated_back,,,true,1970-01-01,b,2
+          sg,undated_back,kept,2026-03-01 10:00:00,,1970-01-01,c,1
     expect:
       rows:
+        - {id: undated_back, status: kept}
         - {id: newer, status: kept}
         - {id: tied, status: kept}
         - {id: returned, status: kept}

@@ -1,8 +1,8 @@
 """The sections that the dbt models read: session rules and transaction statuses."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from headrace_resources.config.base import Name, Names, Section, Texts
 
@@ -12,8 +12,41 @@ _RESERVED = """
     page_views is_engaged landing_page exit_page landing_page_type platform device_type is_bot referrer_host
     campaign_source campaign_medium campaign_name channel transactions purchases revenue currency is_open
     message_id first_message_id last_user_id order_id event_name page_path page_type is_page_view is_app path
-    campaign place
+    campaign place site click_id is_active
 """
+# fbclid is on unpaid links too.
+_CLICK_IDS = {
+    "gclid": ("google", "cpc"),
+    "gbraid": ("google", "cpc"),
+    "wbraid": ("google", "cpc"),
+    "dclid": ("google", "display"),
+    "msclkid": ("bing", "cpc"),
+    "ttclid": ("tiktok", "cpc"),
+    "twclid": ("twitter", "cpc"),
+    "li_fat_id": ("linkedin", "cpc"),
+    "ScCid": ("snapchat", "cpc"),
+    "rdt_cid": ("reddit", "cpc"),
+}
+
+
+class ClickId(Section):
+    source: str = Field(min_length=1)
+    medium: str = Field(default="cpc", min_length=1)
+
+
+class ChannelRule(Section):
+    """Each given list must have a match. * is any text."""
+
+    channel: str = Field(min_length=1)
+    source: Texts = []
+    medium: Texts = []
+    campaign: Texts = []
+
+    @model_validator(mode="after")
+    def _has_a_condition(self) -> Self:
+        if not (self.source or self.medium or self.campaign):
+            raise ValueError(f"the rule for '{self.channel}' needs a source, a medium or a campaign")
+        return self
 
 
 class SessionRules(Section):
@@ -23,6 +56,12 @@ class SessionRules(Section):
     attribution: Literal["session", "last_non_direct"] = "session"
     own_domains: Texts = []
     excluded_referrers: Texts = []
+    # These three go before the built-in ones. A click id of null is turned off.
+    sites: dict[Literal["search", "social", "video", "shopping", "ai"], Texts] = {}
+    click_ids: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], ClickId | None] = Field(
+        default={}, validate_default=True
+    )
+    channels: list[ChannelRule] = []
     # Columns of the events source that a session takes from its first event.
     pass_through: Names = []
     # Path patterns, where * is any text. The first type that matches wins.
@@ -41,6 +80,12 @@ class SessionRules(Section):
         "checkouts_started": ["Checkout Started"],
         "sign_ups": ["Signed Up"],
     }
+
+    @field_validator("click_ids")
+    @classmethod
+    def _over_the_built_in(cls, given: dict[str, ClickId | None]) -> dict[str, ClickId | None]:
+        known = {name: ClickId(source=source, medium=medium) for name, (source, medium) in _CLICK_IDS.items()}
+        return {**known, **given}
 
     @model_validator(mode="after")
     def _columns_are_distinct(self) -> Self:

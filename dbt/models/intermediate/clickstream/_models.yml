@@ -1,7 +1,7 @@
 models:
   - name: int_events_enriched
     description: >-
-      One row per country and message, with its device, bot flag, page type, campaign and channel.
+      One row per country and message that is in a session, with its device, bot flag, page type, campaign and channel.
     data_tests:
       - unique_key:
           name: int_events_enriched_key

@@ -1,14 +1,17 @@
 unit_tests:
-  - name: campaign_comes_from_context_then_utm_then_gclid
+  - name: campaign_comes_from_context_then_utm_then_a_click_id
     model: int_events_enriched
     given:
       - input: ref('stg_events')
         rows:
-          - {message_id: context, campaign_source: " Mail ", campaign_medium: Email, page_url: "https://s.example/?utm_source=x&utm_campaign=y"}
-          - {message_id: utm, page_url: "https://s.example/?gclid=k&utm_source=Facebook&utm_medium=paid_social&utm_campaign=Caf%C3%A9+Week#top"}
-          - {message_id: undecodable, page_url: "https://s.example/?utm_source=mail&utm_campaign=caf%E9"}
-          - {message_id: gclid, page_url: "https://s.example/?gclid=k", referrer: "https://www.bing.com/"}
-          - {message_id: lookalike, page_url: "https://s.example/?xutm_source=a#utm_source=b"}
+          - {visitor_id: v, message_id: context, campaign_source: " Mail ", campaign_medium: Email, page_url: "https://s.example/?utm_source=x&utm_campaign=y"}
+          - {visitor_id: v, message_id: utm, page_url: "https://s.example/?gclid=k&utm_source=Facebook&utm_medium=paid_social&utm_campaign=Caf%C3%A9+Week#top"}
+          - {visitor_id: v, message_id: undecodable, page_url: "https://s.example/?utm_source=mail&utm_campaign=caf%E9"}
+          - {visitor_id: v, message_id: gclid, page_url: "https://s.example/?gclid=k", referrer: "https://www.bing.com/"}
+          - {visitor_id: v, message_id: lookalike, page_url: "https://s.example/?xutm_source=a&next=/b?utm_source=c&xgclid=1&gclid=&fbclid=1"}
+          - {visitor_id: v, message_id: fragment, page_url: "https://s.example/?a=b#/sale?utm_source=letter&utm_medium=email"}
+          - {visitor_id: v, message_id: microsoft, page_url: "https://s.example/#msclkid=k"}
+          - {visitor_id: v, message_id: assistant, page_url: "https://s.example/?utm_source=chatgpt.com"}
     expect:
       rows:
         - {message_id: context, campaign_source: mail, campaign_medium: email, campaign_name: null, channel: Email}
@@ -16,6 +19,9 @@ unit_tests:
         - {message_id: undecodable, campaign_source: mail, campaign_medium: null, campaign_name: caf%e9, channel: Unassigned}
         - {message_id: gclid, campaign_source: google, campaign_medium: cpc, campaign_name: null, channel: Paid Search}
         - {message_id: lookalike, campaign_source: null, campaign_medium: null, campaign_name: null, channel: Direct}
+        - {message_id: fragment, campaign_source: letter, campaign_medium: email, campaign_name: null, channel: Email}
+        - {message_id: microsoft, campaign_source: bing, campaign_medium: cpc, campaign_name: null, channel: Paid Search}
+        - {message_id: assistant, campaign_source: chatgpt.com, campaign_medium: null, campaign_name: null, channel: AI Assistant}
 
   - name: only_an_outside_referrer_gives_a_channel
     model: int_events_enriched
@@ -23,13 +29,16 @@ unit_tests:
       - input: ref('stg_events')
         format: csv
         rows: |
-          message_id,page_url,referrer
-          search,https://s.example/,https://www.Google.com.sg/search?q=x
-          webmail,https://s.example/,https://mail.google.com/
-          social,https://s.example/,https://l.facebook.com/l.php
-          video,https://s.example/,https://m.youtube.com/
-          own,https://www.s.example/,https://m.s.example/cart
-          similar,https://s.example/,https://news.example/
+          visitor_id,message_id,page_url,referrer
+          v,search,https://s.example/,https://www.Google.com.sg/search?q=x
+          v,webmail,https://s.example/,https://mail.google.com/
+          v,social,https://s.example/,https://l.facebook.com/l.php
+          v,video,https://s.example/,https://m.youtube.com/
+          v,listed,https://s.example/,https://www.msn.com/
+          v,regional,https://s.example/,https://m.blog.naver.com/
+          v,assistant,https://s.example/,https://gemini.google.com/
+          v,own,https://www.s.example/,https://m.s.example/cart
+          v,similar,https://s.example/,https://news.example/
     expect:
       format: csv
       rows: |
@@ -38,6 +47,9 @@ unit_tests:
         webmail,mail.google.com,Referral
         social,l.facebook.com,Organic Social
         video,m.youtube.com,Organic Video
+        listed,www.msn.com,Organic Search
+        regional,m.blog.naver.com,Organic Social
+        assistant,gemini.google.com,AI Assistant
         own,m.s.example,Direct
         similar,news.example,Referral
 
@@ -46,11 +58,11 @@ unit_tests:
     given:
       - input: ref('stg_events')
         rows:
-          - {message_id: phone, type: page, page_url: "https://s.example", user_agent: "Mozilla/5.0 (Linux; Android 14) Chrome/120 Mobile Safari/537.36"}
-          - {message_id: tablet, type: page, page_url: "https://s.example/product/1?x", user_agent: "Mozilla/5.0 (iPad; CPU OS 17_0) Mobile/15E148"}
-          - {message_id: desktop, type: page, page_path: /about, user_agent: "Mozilla/5.0 (Windows NT 10.0; Tablet PC 2.0) Firefox/120.0"}
-          - {message_id: bot, type: track, page_path: /cart, user_agent: "Mozilla/5.0 (compatible; bingbot/2.0)"}
-          - {message_id: app, type: screen, screen_name: Home, user_agent: okhttp/4.12.0}
+          - {visitor_id: v, message_id: phone, type: page, page_url: "https://s.example", user_agent: "Mozilla/5.0 (Linux; Android 14) Chrome/120 Mobile Safari/537.36"}
+          - {visitor_id: v, message_id: tablet, type: page, page_url: "https://s.example/product/1?x", user_agent: "Mozilla/5.0 (iPad; CPU OS 17_0) Mobile/15E148"}
+          - {visitor_id: v, message_id: desktop, type: page, page_path: /about, user_agent: "Mozilla/5.0 (Windows NT 10.0; Tablet PC 2.0) Firefox/120.0"}
+          - {visitor_id: v, message_id: bot, type: track, page_path: /cart, user_agent: "Mozilla/5.0 (compatible; bingbot/2.0)"}
+          - {visitor_id: v, message_id: app, type: screen, screen_name: Home, user_agent: okhttp/4.12.0}
     expect:
       format: csv
       rows: |

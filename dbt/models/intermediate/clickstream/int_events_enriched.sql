@@ -9,6 +9,7 @@
 
 with events as (
     select * from {{ in_scope(ref('stg_events')) }} as staged
+    where visitor_id is not null and coalesce(context_active, true)
 ),
 
 -- Few events have an agent of their own, so each is read once.
@@ -36,31 +37,40 @@ parsed as (
         {{ tidied('campaign_' ~ part) }} as context_{{ part }},
         case when page_url like '%utm%' then {{ url_parameter('page_url', parameter) }} end as utm_{{ part }},
         {%- endfor %}
-        case when page_url like '%gclid=%' then {{ url_parameter('page_url', 'gclid') }} end as gclid
+        case when page_url like '%=%' then {{ click_id_in('page_url') }} end as click_id
     from events
 ),
 
 campaigns as (
     select
         *,
-        {%- for part, from_gclid in [('source', "'google'"), ('medium', "'cpc'"), ('name', 'null')] %}
+        {%- for part in ['source', 'medium', 'name'] %}
         case
             when coalesce(context_source, context_medium, context_name) is not null then context_{{ part }}
             when coalesce(utm_source, utm_medium, utm_name) is not null then utm_{{ part }}
-            when gclid is not null then {{ from_gclid }}
+            {%- for name, campaign in rules.click_ids.items() if part in campaign %}
+            when click_id = {{ text(name) }} then {{ text(campaign[part]) }}
+            {%- endfor %}
         end as chosen_{{ part }},
         {%- endfor %}
-        coalesce(context_source, context_medium, context_name, utm_source, utm_medium, utm_name, gclid) is null
+        coalesce(context_source, context_medium, context_name, utm_source, utm_medium, utm_name, click_id) is null
         and {{ is_outside('referrer_host', 'page_host') }} as is_referred
     from parsed
 ),
 
-origins as (
+referred as (
     select
         *,
         case when is_referred then referrer_host else chosen_source end as origin_source,
         case when is_referred then 'referral' else chosen_medium end as origin_medium
     from campaigns
+),
+
+origins as (
+    select
+        *,
+        {{ site_of('origin_source') }} as site
+    from referred
 )
 
 select
@@ -93,6 +103,6 @@ select
     coalesce(agents.device_type, case when origins.is_app then 'mobile' else 'unknown' end) as device_type,
     -- Apps send their HTTP library's name, which the crawler list holds.
     coalesce(agents.is_crawler, false) and not origins.is_app as is_bot,
-    {{ channel_of('origins.origin_source', 'origins.origin_medium', 'origins.chosen_name') }} as channel
+    {{ channel_of('origins.origin_source', 'origins.origin_medium', 'origins.chosen_name', 'origins.site') }} as channel
 from origins
 left join agents on origins.user_agent = agents.user_agent

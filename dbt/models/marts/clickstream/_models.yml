@@ -9,7 +9,7 @@ models:
     columns:
       - {name: session_id, description: "The MD5 of the country and the first message id."}
       - {name: session_date, description: "The local day on which it started."}
-      - {name: visitor_id, description: "The anonymous id, else the user id."}
+      - {name: visitor_id, description: "The anonymous id, else an alias call's previous id, else the user id."}
       - {name: user_id, description: "The last in the session, else the visitor's latest."}
       - {name: session_number, description: "Per visitor, from 1."}
       - {name: duration_seconds, description: "Rounded down."}

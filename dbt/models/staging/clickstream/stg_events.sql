@@ -46,7 +46,7 @@ select
     country,
     event_at,
     {{ local_date('event_at') }} as event_date,
-    coalesce(anonymous_id, user_id) as visitor_id,
+    coalesce(anonymous_id, case when type = 'alias' then previous_id end, user_id) as visitor_id,
     {{ quoted(settings().sources.events.columns) }},
     _message_hash
 from winners
