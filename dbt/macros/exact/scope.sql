@@ -26,6 +26,20 @@
 {% endmacro %}
 
 
+{# Parts each key from its neighbours, so a model that reads beyond its scope gives other rows. #}
+{% macro every_nth_key(plan, step, offset) %}
+    {% set parts = [select_keys(plan.scope, plan.scope, this)] %}
+    {% for input in plan.inputs | unique(attribute='mark') %}
+        {% do parts.append(select_keys(input_columns(plan, input), plan.scope, input.rows)) %}
+    {% endfor %}
+    select {{ quoted(plan.scope) }} from (
+        select *, row_number() over (order by {{ quoted(plan.scope) }}) as _place
+        from (select distinct * from ({{ parts | join('\nunion all\n') }}) as listed) as known
+    ) as numbered
+    where mod(_place, {{ step }}) = {{ offset }}
+{% endmacro %}
+
+
 {% macro input_columns(plan, input) %}
     {% set columns = [] %}
     {% for column in plan.scope %}{% do columns.append(input.columns.get(column, column)) %}{% endfor %}
