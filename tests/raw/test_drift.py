@@ -23,7 +23,10 @@ def deliver(sandbox, day, *rows, source="transactions", country="sg"):
 def test_a_new_field_is_reported_once_in_each_country_even_from_the_last_row(sandbox):
     assert deliver(sandbox, 1, DEAL) == deliver(sandbox, 1, DEAL, country="au") == []
     assert deliver(sandbox, 2, *[DEAL] * 5000, DEAL | {"coupon": "MAY"}) == [
-        'new field coupon in transactions/sg/2026-03-02/f, such as "MAY" (line 5001)'
+        "new field coupon in 1 rows of transactions/sg/2026-03-02/f, from line 5001. "
+        "This query shows the rows: "
+        "select _line, _raw from raw.transactions_sg where _path = 'transactions/sg/2026-03-02/f' "
+        "and _line >= 5001 order by _line"
     ]
     assert deliver(sandbox, 3, DEAL | {"Coupon": "JUNE"}) == []
     assert len(deliver(sandbox, 3, DEAL | {"coupon": "JUNE"}, country="au")) == 1
@@ -37,14 +40,29 @@ def test_a_field_that_vanishes_is_reported_but_a_rare_one_or_a_file_of_deletions
     ]
 
 
-def test_a_change_of_type_is_reported_with_samples(sandbox):
+def test_a_change_of_type_is_reported_with_no_values(sandbox):
     deliver(sandbox, 1, DEAL)
-    assert deliver(sandbox, 2, DEAL | {"tags": "a"}, DEAL | {"amount": "free"}) == [
-        'amount changed from number to text in transactions/sg/2026-03-02/f, such as "free" (line 2)',
-        'tags changed from array to text in transactions/sg/2026-03-02/f, such as "a" (line 1)',
-        "amount has another type in 1 rows of transactions/sg/2026-03-02/f; "
-        "line 2: amount: 'free' is not a decimal number",
+    findings = deliver(sandbox, 2, DEAL | {"tags": "secret"}, DEAL | {"amount": "secret"})
+    assert [finding.partition(" transactions/")[0] for finding in findings] == [
+        "amount changed from number to text in",
+        "tags changed from array to text in",
+        "amount has another type in 1 rows of",
     ]
+    assert "secret" not in str(findings)
+
+
+def test_ids_used_as_names_are_not_repeated(sandbox):
+    deliver(sandbox, 1, DEAL)
+    [finding] = deliver(sandbox, 2, DEAL | {"ann@shop.example": 1, "u4711": 1})
+    assert finding.startswith("new field * in ") and "ann@" not in finding and "4711" not in finding
+
+
+def test_files_read_again_for_a_new_column_are_not_counted_twice(sandbox):
+    deliver(sandbox, 1, DEAL, DEAL)
+    sandbox.configure(sources={"transactions": {"columns": {"coupon": "text"}}})
+    assert deliver(sandbox, 1, DEAL, DEAL) == []
+    [finding] = deliver(sandbox, 2, {"id": "1", "amount": 5})
+    assert finding.endswith("it was in 2 of the 2 rows before")
 
 
 def test_the_fields_of_segments_own_specification_are_not_news(sandbox):

@@ -12,7 +12,14 @@ from headrace_resources.config.sources import Source
 # The delivery day of a file whose path has none. It cannot come from the clock.
 UNDATED = "1970-01-01"
 COMPLETE_MARKER = "_SUCCESS"
-_IGNORED = re.compile(r"(^|/)(\.|_temporary/|(_SUCCESS|dummy-object\.txt)$)|(\.tmp|\.part|/)$", re.I)
+_IGNORED = re.compile(
+    r"""(^|/)( \. | ~\$ | _temporary/ | __MACOSX/ | (_SUCCESS|dummy-object\.txt)$ ) | (\.tmp|\.part|/)$
+    # What PostHog, Redshift, DynamoDB, Spark and mongodump write about their files.
+    | (^|[/_.])manifest(-files|-summary)?(\.json|\.md5|\.checksum)?$
+    | (^|/)_(common_)?metadata$ | (^|/)_(started|committed)_\d+$
+    | (\.metadata|(^|/)prelude)\.json(\.gz)?$""",
+    re.I | re.X,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +70,8 @@ class Router:
         }
 
     def _standard(self, name: str, source: Source) -> list[str]:
-        layouts = ["{country}/{day}/**", "{country}/*"]
-        if source.country or source.country_field or len(self._config.countries) == 1:
+        layouts = ["{country}/{day}/**", "{country}/*"] if source.per_country else []
+        if source.country or source.country_field or len(source.countries(self._config.countries)) == 1:
             layouts += ["{day}/**", "*"]
         return [f"{name}/{layout}" for layout in layouts]
 
@@ -92,8 +99,9 @@ class Router:
         return path.lower().startswith(f"{source}/") or any(True for _ in self._matches(source, path))
 
     def _read(self, name: str, parts: dict[str, str]) -> Route | None:
-        countries, source = self._config.countries, self._config.sources[name]
-        country = parts.get("country", source.country or next(iter(countries))).lower()
+        source = self._config.sources[name]
+        countries = source.countries(self._config.countries)
+        country = parts.get("country", source.country or countries[0]).lower()
         if country not in countries:
             return None
         try:

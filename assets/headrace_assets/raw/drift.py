@@ -1,21 +1,24 @@
-"""Notices when a country's files gain a field, lose one, or change one's type."""
+"""Notices when a country's files gain a field, lose one, or change one's type.
+
+Findings go to run history and alerts, so they hold names and counts but no row's values.
+"""
 
 import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any
 
 from headrace_assets.lake.reading.engine import engine_for
 from headrace_assets.lake.reading.fields import normal
-from headrace_assets.lake.reading.profile import SeenField, fields_in, parsed_row, type_name, value_at
-from headrace_assets.lake.reading.survey import SAMPLE_LINES
+from headrace_assets.lake.reading.profile import fields_in
+from headrace_assets.lake.versions import typed_as
 from headrace_resources.config import Config
 from headrace_resources.config.limits import Limits
 from headrace_resources.digests import digest
+from headrace_resources.duckdb_sql import literal
 from headrace_resources.ledger import Ledger, Version
 from headrace_resources.stores import Store
 
-# Each needs a look at its lake file, and `raw.rejects` has them all.
+# `raw.rejects` has them all.
 _MOST_MISFITS = 20
 # Keeps the note far below DynamoDB's limit, also when a file uses ids as keys.
 _MOST_REMEMBERED = 3000
@@ -52,47 +55,35 @@ class _Memory:
     # The types seen of each field, under a digest of its name.
     types: dict[str, list[str]] = field(default_factory=dict)
     columns: dict[str, _Presence] = field(default_factory=dict)
+    # The settings under which `columns` was counted.
+    typed_as: str = ""
 
     @classmethod
     def from_json(cls, text: str) -> "_Memory":
         found = json.loads(text)
-        return cls(found["types"], {name: _Presence(**seen) for name, seen in found["columns"].items()})
+        columns = {name: _Presence(**seen) for name, seen in found["columns"].items()}
+        return cls(found["types"], columns, found.get("typed_as", ""))
 
 
 class _File:
-    """A lake version. Samples are read from it only when there is something to report."""
+    """A lake version, which is opened only when there is something to report."""
 
-    def __init__(self, lake: Store, limits: Limits, version: Version) -> None:
-        self._lake, self._limits, self.version = lake, limits, version
+    def __init__(self, lake: Store, limits: Limits, version: Version, country: str) -> None:
+        self._lake, self._limits, self.version, self._country = lake, limits, version, country
         self.fields = fields_in(version.profile)
         self.rows: int = version.profile["rows"]
         self.misfits: dict[str, list[int]] = version.profile["misfits"]
 
     @cached_property
-    def _sample(self) -> dict[int, tuple[str, Any, str | None]]:
-        lines = [0, *(seen.first_line for seen in self.fields), *(line for _, line in self.misfits.values())]
-        select = (
-            f"select _line, _path, _raw, _reject from lake where _line <= {SAMPLE_LINES} or _line in {lines}"
-        )
-        with self._lake.local_copy(self.version.key) as file:
-            rows = engine_for(self._limits).over(file, select)
-        return {line: (path, parsed_row(raw), reject) for line, path, raw, reject in rows}
-
-    @property
     def name(self) -> str:
-        return next((path for path, _, _ in self._sample.values()), f"a file of {self.version.day}")
+        with self._lake.local_copy(self.version.key) as file:
+            found = engine_for(self._limits).over(file, "select _path from lake limit 1")
+        return str(found[0][0]) if found else f"a file of {self.version.day}"
 
-    def examples(self, seen: SeenField, types: set[str]) -> str:
-        values = {line: value_at(row, seen.path) for line, (_, row, _) in self._sample.items()}
-        shown = [
-            f"{json.dumps(value, ensure_ascii=False)[:60]} (line {line})"
-            for line, value in values.items()
-            if (kind := type_name(value)) and (not types or kind in types)
-        ]
-        return f", such as {', '.join(shown[:3])}" if shown else f", from line {seen.first_line}"
-
-    def reject(self, line: int) -> str:
-        return f"; line {line}: {self._sample[line][2]}" if line in self._sample else ""
+    def shown_from(self, line: int) -> str:
+        table = f"raw.{self.version.source}_{self._country}"
+        rows = f"from {table} where _path = {literal(self.name)} and _line >= {line} order by _line"
+        return f"{self.name}, from line {line}. This query shows the rows: select _line, _raw {rows}"
 
 
 def _new_or_changed(file: _File, memory: _Memory, ordinary: set[str], is_baseline: bool) -> list[str]:
@@ -107,10 +98,10 @@ def _new_or_changed(file: _File, memory: _Memory, ordinary: set[str], is_baselin
         if is_baseline:
             continue
         if known is None and not seen.column and normal(name) not in ordinary:
-            findings.append(f"new field {name} in {file.name}{file.examples(seen, set())}")
+            findings.append(f"new field {name} in {seen.rows:,} rows of {file.shown_from(seen.first_line)}")
         elif known and (new := set(seen.types) - set(known)):
             change = f"{' or '.join(known)} to {' or '.join(sorted(new))}"
-            findings.append(f"{name} changed from {change} in {file.name}{file.examples(seen, new)}")
+            findings.append(f"{name} changed from {change} in {file.shown_from(seen.first_line)}")
     return findings
 
 
@@ -138,7 +129,9 @@ def _vanished(file: _File, memory: _Memory, columns: list[str], tombstone: str |
 def drift(config: Config, ledger: Ledger, lake: Store, country: str, versions: list[Version]) -> list[str]:
     """What is new in these newly loaded versions. The first day of a country's files sets what is usual."""
     ordered = sorted(versions, key=lambda version: (version.day, version.key))
-    files = [_File(lake, config.limits, version) for version in ordered if version.profile.get("rows")]
+    files = [
+        _File(lake, config.limits, version, country) for version in ordered if version.profile.get("rows")
+    ]
     if not files:
         return []
     source = files[0].version.source
@@ -146,16 +139,20 @@ def drift(config: Config, ledger: Ledger, lake: Store, country: str, versions: l
     remembered = ledger.note(note)
     memory = _Memory.from_json(remembered) if remembered else _Memory()
     ordinary = _SEGMENT_FIELDS if source == "events" else set()
-    findings = []
+    findings, counted_until = [], ""
+    if memory.typed_as != typed_as(files[-1].version):  # Every file comes again, and is counted anew.
+        counted_until = max((seen.last_day for seen in memory.columns.values()), default="")
+        memory.columns, memory.typed_as = {}, typed_as(files[-1].version)
     for file in files:
         is_baseline = not remembered and file.version.day == files[0].version.day
         findings += _new_or_changed(file, memory, ordinary, is_baseline)
         vanished = _vanished(file, memory, list(settings.columns), settings.tombstone)
-        findings += [] if is_baseline else vanished
+        findings += [] if is_baseline or file.version.day <= counted_until else vanished
         for column, (rows, line) in file.misfits.items():
             if len(findings) < _MOST_MISFITS:
                 findings.append(
-                    f"{column} has another type in {rows:,} rows of {file.name}{file.reject(line)}"
+                    f"{column} has another type in {rows:,} rows of {file.name}, from line {line}. "
+                    f"This query shows them: select * from raw.rejects where path = {literal(file.name)}"
                 )
     ledger.set_note(note, json.dumps(asdict(memory)))
     return findings

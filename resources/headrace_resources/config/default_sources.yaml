@@ -5,10 +5,9 @@ events:
   key: message_id
   hash_without: [sent_at, received_at]
   required:
-    - [anonymous_id, user_id]
     - [timestamp, original_timestamp, received_at]
   person: user_id
-  visitor: anonymous_id
+  visitor: [anonymous_id, previous_id]
   columns:
     message_id: {from: messageId}
     anonymous_id: {from: anonymousId}
@@ -26,6 +25,7 @@ events:
     referrer: {from: [context.page.referrer, properties.referrer], lenient: true}
     user_agent: {from: context.userAgent, lenient: true}
     platform: {from: context.device.type, lenient: true, lowercase: true}
+    device_category: {from: device.category, lenient: true, lowercase: true}
     campaign_source: {from: context.campaign.source, lenient: true}
     campaign_medium: {from: context.campaign.medium, lenient: true}
     campaign_name: {from: context.campaign.name, lenient: true}

@@ -92,6 +92,11 @@ def _sources(given: dict[str, Any]) -> dict[str, Any]:
                     f"headrace.yaml: sources.{name}.columns.{column}.type: the models need {needed}; "
                     "declare a second column for the other type"
                 )
+        if sources[name].get("per_country") is False:
+            raise UsageError(
+                f"headrace.yaml: sources.{name}.per_country: the models need a country; "
+                "set `country` to put all its files in one"
+            )
         if sources[name]["key"] not in (default["key"], [default["key"]]):
             raise UsageError(
                 f"headrace.yaml: sources.{name}.key: the models need '{default['key']}'; "

@@ -1,6 +1,6 @@
 """The `sources` section: where a source's files lie, how they are typed and which copy wins."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -10,6 +10,12 @@ from headrace_resources.config.base import Name, Names, Section, Texts, TimeZone
 from headrace_resources.config.patterns import compile_pattern
 
 ColumnType = Literal["text", "integer", "decimal", "float", "boolean", "timestamp", "date", "json"]
+# Stands for the country of a source that has none, in the lake and in the name of its raw table.
+NO_COUNTRY = "all"
+PLACEHOLDER_IDS = [
+    *("null", "undefined", "none", "nan", "anonymous", "guest", "unknown"),
+    *("[object Object]", "00000000-0000-0000-0000-000000000000"),
+]
 
 
 class Column(Section):
@@ -35,15 +41,20 @@ class Source(Section):
     version: Name | None = None
     # A boolean column; a winning version in which it is true removes the record.
     tombstone: Name | None = None
+    # Text that stands for the value which the record's earlier version has in that column.
+    unchanged: str | None = None
     # Each entry is a column, or columns of which one is enough.
     required: list[Names] = []
     # Columns that hold a user's id, and columns that hold a device's, for `headrace erase`.
     person: Names = []
     visitor: Names = []
+    # In those columns these, in any case, mean no id. A key keeps them.
+    placeholder_ids: Texts = PLACEHOLDER_IDS
     complete_when: Literal["marker", "one_file"] = "marker"
     on_delete: Literal["keep", "retract"] = "keep"
 
     pattern: Texts | None = None
+    per_country: bool = True
     country: Name | None = None
     country_field: str | None = None
 
@@ -102,15 +113,32 @@ class Source(Section):
             raise ValueError("hash_without needs a key of one text column")
         if self.country and self.country_field:
             raise ValueError("set country or country_field, not both")
+        in_path = any("country" in compile_pattern(pattern).groupindex for pattern in self.pattern or [])
+        if not self.per_country and (self.country or self.country_field or in_path):
+            raise ValueError("with per_country: false, leave out country, country_field and {country}")
         return self
+
+    def countries(self, configured: Iterable[str]) -> list[str]:
+        """It has a raw table for each."""
+        return list(configured) if self.per_country else [NO_COUNTRY]
+
+    @property
+    def fails_whole(self) -> bool:
+        """Whether a file of mostly bad rows is refused."""
+        return True
 
     @property
     def required_groups(self) -> list[list[str]]:
         """A row needs a value in one column of each group."""
         return [*([name] for name in self.key), *self.required]
 
+    def placeholders_in(self, column: str) -> list[str]:
+        """The texts, in lower case, that count as missing there."""
+        holds_ids = column in (*self.person, *self.visitor) and column not in self.key
+        return [text.lower() for text in self.placeholder_ids] if holds_ids else []
+
     @cached_property
     def parsing(self) -> dict[str, Any]:
         """The settings that decide what ingest makes of a file's bytes."""
         elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete"}
-        return self.model_dump(exclude=elsewhere | {"pattern", "country"}, exclude_defaults=True)
+        return self.model_dump(exclude=elsewhere | {"pattern", "country", "unchanged"}, exclude_defaults=True)

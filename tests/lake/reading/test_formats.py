@@ -63,7 +63,8 @@ FORMS = {
     "csv with a title and empty rows": "Orders, May\n\nid\n" + CSV.replace("\n", "\n,,,\n"),
     "csv padded": CSV.replace(",1", " , 1").replace("7,", "7, "),
     "csv joined": CSV.replace("\n7,", "\nid,status,amount,updated_at\n7,"),
-    "semicolons in cp1252": EUROPEAN.encode("cp1252"),
+    "gzip inside gzip": gzip.compress(gzip.compress(LINES)),
+    "semicolons in cp1252": ("Commandes payées et expédiées à côté\n" + EUROPEAN).encode("cp1252"),
     "tabs in utf-16": EUROPEAN.replace(";", "\t").encode("utf-16"),
     "tabs in utf-16 with no mark": EUROPEAN.replace(";", "\t").encode("utf-16-le"),
     "parquet": parquet(),
@@ -82,18 +83,30 @@ def test_every_form_gives_the_same_rows_and_so_does_its_lake_file(sandbox, form)
 @pytest.mark.parametrize(
     ("encoding", "name"),
     [
-        ("cp1252", "José"),
-        ("cp1252", "Zoë Müller"),
+        ("cp1252", "Jürgen Köhler aus München"),
+        ("cp1252", "João Gonçalves de Araújo"),
         ("utf-8", "Nguyễn"),
         ("cp874", "สมชาย ใจดี"),
         ("cp949", "김민준 고객님"),
         ("cp950", "陳美玲小姐的帳戶"),
+        ("gbk", "北京市的客户已经付款"),
+        ("cp932", "佐藤太郎 高橋さくら"),
         ("cp1251", "Иван Петров"),
     ],
 )
 def test_a_code_page_is_found_however_far_down_its_first_letter_is(sandbox, encoding, name):
     table = "_id,name\n" + "a,plain\n" * 20_000 + f"z,{name}\n"
     assert read(sandbox, "profiles", table.encode(encoding)).select("name", "id = 'z'") == [(name,)]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [("euc_kr", "김민준"), ("big5", "陳怡君"), ("gbk", "王伟"), ("cp1252", "José Muñoz")],
+)
+@pytest.mark.parametrize("rows", [1, 40])
+def test_too_few_letters_to_tell_the_code_page_fail_the_file(sandbox, encoding, name, rows):
+    with pytest.raises(BadFileError, match="`encoding`"):
+        read(sandbox, "profiles", ("_id,name\n" + f"z,{name}\n" * rows).encode(encoding))
 
 
 @pytest.mark.parametrize("damage", [b"\xff", b"\xed\xa0\x80", b"\xc0\x80"])
@@ -134,14 +147,14 @@ def test_lines_are_counted_as_an_editor_does(sandbox):
 
 def test_bad_lines_are_kept_with_their_place_and_cause(sandbox):
     good = [view("a", f"10:0{minute}") for minute in range(7)]
-    bad = ['{"messageId": "cut', "[1]", view("a", "11:00", timestamp="soon"), view("", "11:00")]
+    bad = ['{"messageId": "cut', "[1]", view("a", "11:00", timestamp="soon"), {"anonymousId": "a"}]
     content = jsonl(*bad, view("a", "1999-01-01T00:00:00Z"), *good) + b'{"anonymousId": "\xff"}\n'
     found = read(sandbox, "events", content)
     assert found.rejects == {
         1: "unreadable row: not JSON (the line ends inside a text at character 19)",
         2: "unreadable row: not a JSON object",
         3: "timestamp: 'soon' is not a time",
-        4: "anonymous_id or user_id: missing",
+        4: "timestamp or original_timestamp or received_at: missing",
         5: "timestamp: '1999-01-01 00:00:00' is before 2000, and there is no received_at",
         13: "unreadable row: not utf-8 text; if the file has another encoding, set the source's `encoding`",
     }

@@ -20,8 +20,10 @@ class Written(str):
 
 VALUES = {
     "text": [
-        *((text, text) for text in ["007", "NO", " a ", "[x]", '{"a": 1}', "1.50", "\\", "é", "'; --"]),
+        *((text, text) for text in ["007", "NO", "[x]", '{"a": 1}', "1.50", "\\", "é", "'; --"]),
         *((Written(text), text) for text in ["1.50", "1e3", "12345678901234567890123", "-5", "true"]),
+        (" a\t", "a"),
+        ("\xa0", None),
         ("", None),
         (Written("NaN"), None),
         ("NaN", "NaN"),

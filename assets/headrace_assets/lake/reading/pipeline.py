@@ -140,7 +140,19 @@ def read_thoroughly(file: IO[bytes], delivery: Delivery, fields: Fields, output:
             _check_whole(engine, output, records, sum(counts.rejected.values()), survey.rows)
         if survey.rows and not any(survey.spellings.values()):
             raise BadFileError(f"it has none of the fields of {delivery.route.source}")
-    return Parsed(counts.rows, counts.rejected, profile_of(survey, counts.misfits))
+    profile = profile_of(survey, counts.misfits) | _sessionless(engine, delivery, output)
+    if profile.get("with_visitor") == 0 and profile["sessionless"]:
+        raise BadFileError("no row has a visitor; say which field fills anonymous_id or user_id")
+    return Parsed(counts.rows, counts.rejected, profile)
+
+
+def _sessionless(engine: Engine, delivery: Delivery, output: Path) -> dict[str, int]:
+    if delivery.route.source != "events":
+        return {}
+    visitor = "coalesce(anonymous_id, if(type = 'alias', previous_id, null), user_id)"
+    select = f"select count({visitor}), count(*) filter ({visitor} is null or not context_active) from lake"
+    [counts] = engine.over(output, select + " where _reject is null")
+    return dict(zip(("with_visitor", "sessionless"), counts, strict=True))
 
 
 def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:

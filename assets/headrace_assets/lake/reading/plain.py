@@ -50,6 +50,13 @@ def _columns(batch: Batch, rows: int, delivery: Delivery, survey: Survey) -> dic
             typed(batch.values[path], column, source, batch.has_escapes) for path in survey.spellings[name]
         ]
         columns[name] = reduce(pc.coalesce, options) if options else pa.nulls(rows, ARROW_TYPES[column.type])
+        if column.type == "text" and (missing := source.placeholders_in(name)):
+            require(
+                not {text.lower() for text in pc.unique(columns[name]).drop_null().to_pylist()} & {*missing}
+            )
+    if delivery.route.source == "events":
+        require(all_of(pc.or_(columns["anonymous_id"].is_valid(), columns["user_id"].is_valid())))
+        require(all_of(columns["context_active"]))
     for group in source.required_groups:
         if all(columns[name].null_count for name in group):
             require(all_of(reduce(pc.or_, (columns[name].is_valid() for name in group))))

@@ -77,6 +77,7 @@ def typed(given: Any, column: Column, source: Source, has_escapes: bool) -> Any:
         case (_, "null") | ("text" | "integer", "int64") | ("boolean", "bool"):
             pass
         case "text", "string" | "$oid string":
+            require(all_of(pc.equal(values, pc.utf8_trim_whitespace(values))))
             if has_escapes:  # Only they can spell half a character, or a Mongo wrapper inside text.
                 values.validate(full=True)
                 require(not pc.any(pc.starts_with(values, '{"$')).as_py())

@@ -1,13 +1,15 @@
 """Sums up a file's fields for the drift check. It holds no values, so there is nothing in it to erase."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
 from headrace_assets.lake.reading.fields import FieldPath
 from headrace_assets.lake.reading.survey import Survey
 
 _MOST_FIELDS = 200
-_LONGEST_NAME = 100
+# Any other name may be an id, an address or a token that is used as a key.
+_NAME = re.compile(r"(?=.{0,40}$)[^\d@]*\d?[^\d@]*")
 _TYPE_NAMES = {str: "text", int: "number", float: "number", bool: "boolean", list: "array", dict: "object"}
 _MONGO_TYPE_NAMES = {"$date": "date", "$timestamp": "date", "$undefined": None}
 
@@ -68,7 +70,7 @@ def profile_of(survey: Survey, misfits: dict[str, list[int]]) -> dict[str, Any]:
     types = _types_by_path([parsed_row(text) for text in survey.sample], survey, set(leaves))
     seen = [
         [
-            [key[:_LONGEST_NAME] for key in path],
+            [*path[:-1], path[-1] if path in readers or _NAME.fullmatch(path[-1]) else "*"],
             readers.get(path, ""),
             sorted(types.get(path, ())),
             uses[path][0],

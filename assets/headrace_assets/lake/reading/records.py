@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from json.encoder import encode_basestring as quoted
 from typing import IO
 
+from headrace_assets.lake.reading.code_pages import code_page
 from headrace_assets.lake.reading.engine import Engine, handle
 from headrace_assets.lake.reading.json_text import json_rows, looks_like_json
 from headrace_assets.lake.reading.rows import UNREADABLE, Row, checked, too_long
@@ -20,7 +21,6 @@ from headrace_resources.duckdb_sql import literal
 from headrace_resources.errors import BadFileError
 
 _HEAD_BYTES = 2**16
-_LEAST_CONFIDENCE = 0.07
 # Python and Arrow accept a few things that DuckDB does not, such as half of a surrogate pair.
 _INVALID = f"if(json_valid(_raw), null, '{UNREADABLE}not valid JSON')"
 _OTHER_FORMATS = {
@@ -83,24 +83,6 @@ def _parquet(file: IO[bytes], engine: Engine, limits: Limits) -> Records:
         )""")
 
 
-def _code_page(file: IO[bytes]) -> str:
-    """The sample is the cells that tell, since a long table may hold its first accent far down."""
-    file.seek(0)
-    sample = b""
-    while len(sample) < _HEAD_BYTES and (block := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES)):
-        cells = [] if block.isascii() else re.split(rb'[\n,;\t"]', block)
-        sample += b"".join(cell + b"\n" for cell in cells if not cell.isascii())
-    # One damaged byte in UTF-8 must cost its row, not turn every other accent into nonsense.
-    text = sample.decode(errors="replace")
-    if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
-        return "utf-8"
-    import chardet
-
-    found = chardet.detect(sample, prefer_superset=True, encoding_era=chardet.EncodingEra.MODERN_WEB)
-    # A few accents fit any code page, and then the commonest is likelier than chardet's pick.
-    return found["encoding"] if found["encoding"] and found["confidence"] >= _LEAST_CONFIDENCE else "cp1252"
-
-
 @contextmanager
 def _spooled(rows: Iterable[Row], encoding: str, limits: Limits) -> Iterator[tuple[str, Row]]:
     """SQL that reads the rows, and the last of them."""
@@ -138,7 +120,7 @@ def any_format(
     if not is_json and re.search("[\0-\x08]", start.partition("\n")[0].replace(source.delimiter or ",", "")):
         raise BadFileError("neither text nor Parquet")
     if encoding == "utf-8" and not (is_json or source.encoding):
-        encoding = _code_page(file)
+        encoding = code_page(file)
 
     with open(file.fileno(), encoding=encoding, errors="surrogateescape", closefd=False) as stream:
         stream.seek(0)

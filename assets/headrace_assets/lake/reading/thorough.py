@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from headrace_assets.lake.reading.columns import Layout, Rule, first_of, mapped
 from headrace_assets.lake.reading.fields import pointer
 from headrace_assets.lake.reading.styles import DATE_ORDER, STYLES, Style
-from headrace_resources.duckdb_sql import literal
+from headrace_resources.duckdb_sql import literal, literals
 from headrace_resources.warehouse.types import DUCKDB_TYPES
 
 # The choice for each style; with None, only values that can be read one way are accepted.
@@ -28,6 +28,10 @@ def _cells(layout: Layout, name: str) -> list[str]:
     column = layout.columns[name]
     cells = [f"_cells[{place}]" for place in layout.places[name]]
     cells = cells if column.lenient or not cells else [first_of(cells)]
+    if missing := layout.source.placeholders_in(name):
+        cells = [
+            f"if(list_contains({literals(missing)}, lower(({cell}).text)), null, {cell})" for cell in cells
+        ]
     if column.lowercase or column.values:
         return [f"cell({mapped(f'({cell}).text', column)}, ({cell}).form)" for cell in cells]
     return cells
@@ -145,7 +149,12 @@ def thorough(layout: Layout, chosen: Chosen) -> str:
         [key] = source.key
         # A key of the wrong shape is a misfit, not a missing key.
         keyless = f"_reject is null and {first_of(_cells(layout, key))} is null"
-        values[key] = f"if({keyless}, {_content_hash(layout, [key, *source.hash_without])}, {values[key]})"
+        content = _content_hash(layout, [key, *source.hash_without])
+        for group in source.required:
+            if others := [values[name] for name in group if name not in source.hash_without]:
+                whole = _content_hash(layout, [key, *(n for n in source.hash_without if n not in group)])
+                content = f"if({first_of(others)} is null, {whole}, {content})"
+        values[key] = f"if({keyless}, {content}, {values[key]})"
     rules = [rule for name in layout.columns for rule in _misfits(layout, name, chosen)] + layout.row_rules()
     cases = " ".join(f"when {condition} then {reason}" for condition, reason in rules)
     return layout.lake_rows(_read(layout), values, f"case when _reject is not null then _reject {cases} end")

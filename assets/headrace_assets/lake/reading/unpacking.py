@@ -5,7 +5,7 @@ import os
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,6 +13,7 @@ from headrace_resources.config.limits import Limits
 from headrace_resources.errors import BadFileError
 
 BLOCK_BYTES = 2**20
+_MOST_LAYERS = 5
 _ANY_EXPANSION_BYTES = 256 * 2**20
 
 
@@ -56,16 +57,18 @@ def _next_block(stream: Any) -> bytes:
 
 @contextmanager
 def unpacked(path: Path, limits: Limits) -> Iterator[IO[bytes]]:
-    with path.open("rb") as file:
+    with ExitStack() as stack:
+        file: IO[bytes] = stack.enter_context(path.open("rb"))
         size = size_of(file)
         check_size(size, size, limits)
-        if (stream := _decompressor(file)) is None:
-            yield file
-            return
-        # It has no name, so that even a killed process leaves no copy of the data behind.
-        with tempfile.TemporaryFile() as plain:
+        for _ in range(_MOST_LAYERS):
+            if (stream := _decompressor(file)) is None:
+                yield file
+                return
+            # It has no name, so that even a killed process leaves no copy of the data behind.
+            file = stack.enter_context(tempfile.TemporaryFile())
             while block := _next_block(stream):
-                plain.write(block)
-                check_size(plain.tell(), size, limits)
-            plain.flush()
-            yield plain
+                file.write(block)
+                check_size(file.tell(), size, limits)
+            file.seek(0)
+        raise BadFileError(f"it is compressed {_MOST_LAYERS} times over")

@@ -38,7 +38,7 @@ create macro mongo_cell(wrapper) as list_transform(
 create macro json_cell(held, kind) as case
     when held = 'NaN' and kind <> 'VARCHAR' then null
     when held like '{"$%' and json_valid(held) then mongo_cell(held)
-    when kind = 'VARCHAR' then cell(held, 'text')
+    when kind = 'VARCHAR' then cell(regexp_replace(held, '^[\s\p{Z}]+|[\s\p{Z}]+$', '', 'g'), 'text')
     else cell(held, if(kind in ('OBJECT', 'ARRAY'), 'nested', 'number'))
 end;
 
