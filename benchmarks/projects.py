@@ -12,9 +12,10 @@ from processes import BenchmarkError, Sample, measure
 _PROGRAMS = Path(sys.executable).parent
 _LOAD = """
 from headrace_resources.project import Project
-from headrace_assets.raw.loading import load
+from headrace_assets import stages
 
-load(Project.find())
+with stages.loader(Project.find()).loading():
+    pass
 """
 
 

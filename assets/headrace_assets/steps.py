@@ -25,7 +25,7 @@ from dagster import (
 )
 
 from headrace_resources import notices
-from headrace_resources.errors import HeadraceError
+from headrace_resources.errors import explanation
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Table
 
@@ -57,8 +57,10 @@ class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
         try:
             with notices.listening(into_log):
                 yield Step(context, Project.find(Path(self.root), self.environment))
-        except (HeadraceError, OSError) as error:
-            raise Failure(str(error), {"exit_status": getattr(error, "exit_status", 1)}) from None
+        except Exception as error:
+            if (message := explanation(error)) is None:
+                raise
+            raise Failure(message, {"exit_status": getattr(error, "exit_status", 1)}) from None
 
 
 def column_schema(

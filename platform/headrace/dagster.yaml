@@ -10,10 +10,9 @@ telemetry:
 nux:
   enabled: false
 
-# Steps write what matters to the run's log; capturing their output would cost a process each.
-compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
+# At DEBUG, the terminal gets a line for each partition and check.
+python_logs:
+  python_log_level: INFO
 
 run_queue:
   dequeue_interval_seconds: 1

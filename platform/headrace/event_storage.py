@@ -1,25 +1,32 @@
-"""Dagster's SQLite event log, with its connections kept open.
+"""The embedded instance's storage. It extends private classes of Dagster, which is therefore pinned.
 
-The stock storage builds an engine and compiles its SQL anew for each statement, which costs more than all
-else in a run that records a few hundred partitions and checks.
+The SQLite event log keeps its connections open. The stock storage builds an engine and compiles its SQL anew
+for each statement, which costs more than all else in a run that records a few hundred partitions and checks.
 """
 
 import json
+import logging
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy
 from dagster import DagsterInstance, EventLogEntry
 from dagster._core.event_api import EventHandlerFn
 from dagster._core.instance.ref import InstanceRef
+from dagster._core.storage.compute_log_manager import CapturedLogContext, ComputeIOType
 from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.event_log.sqlite.consolidated_sqlite_event_log import (
     ConsolidatedSqliteEventLogStorage,
 )
+from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
 from dagster._serdes import ConfigurableClassData
+
+from headrace_resources import notices
 
 _BUSY_SECONDS = 120
 
@@ -72,6 +79,28 @@ class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
         self._engine.dispose()
 
 
+class NoticeLogManager(LocalComputeLogManager):
+    """A run's stdout is dbt's log and Headrace's notices. Capturing the real one would cost two processes."""
+
+    @classmethod
+    def from_config_value(
+        cls, inst_data: ConfigurableClassData | None, config_value: Any
+    ) -> "NoticeLogManager":
+        return cls(inst_data=inst_data, **config_value)  # The stock method names its own class.
+
+    @contextmanager
+    def capture_logs(self, log_key: Sequence[str]) -> Generator[CapturedLogContext, None, None]:
+        with self.open_log_stream(log_key, ComputeIOType.STDOUT) as file:
+
+            def write(level: int, message: str) -> None:
+                if level != logging.INFO:
+                    print(f"{datetime.now(UTC):%H:%M:%S}  {message}", file=file, flush=True)
+
+            with notices.listening(write):
+                yield CapturedLogContext(log_key)
+        Path(self.complete_artifact_path(log_key)).touch()
+
+
 class EmbeddedInstance(DagsterInstance):
     """Named by `instance_class`, the one setting that can pick a storage without an absolute path."""
 
@@ -89,4 +118,7 @@ class EmbeddedInstance(DagsterInstance):
         parts["event_log_storage"] = events
         composite = json.dumps({name: part._asdict() for name, part in parts.items() if part})
         storage = ConfigurableClassData("dagster._core.storage.legacy_storage", "CompositeStorage", composite)
-        return {**stock, **parts, "storage": storage}
+        logs = ConfigurableClassData(
+            __name__, NoticeLogManager.__name__, json.dumps({"base_dir": f"{base_dir}/storage"})
+        )
+        return {**stock, **parts, "storage": storage, "compute_logs": logs}

@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from datetime import UTC, date, datetime
 
-from dagster import AssetCheckSeverity, AssetKey, DagsterEventType, Definitions, ExecuteInProcessResult
+from dagster import AssetKey, DagsterEventType, Definitions, ExecuteInProcessResult
 
 from headrace.instance import open_instance
 from headrace.run_configs import RunConfig
 from headrace.runs import fail_dead_runs
 from headrace_assets.models.graph import Key
-from headrace_assets.raw.assets import REJECTS
+from headrace_assets.raw.assets import serious_rejects
 from headrace_assets.steps import SCOPE
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
@@ -53,9 +53,5 @@ def execute(
         )
     if not result.success:
         raise _failure(result)
-    return [
-        problem
-        for check in result.get_asset_check_evaluations()
-        if check.check_name == REJECTS and check.severity is AssetCheckSeverity.ERROR
-        for problem in str(check.metadata["problems"].value).splitlines()[:-1]  # The last gives the query.
-    ]
+    said = filter(None, map(serious_rejects, result.get_asset_check_evaluations()))
+    return [problem for text in said for problem in text.splitlines()[:-1]]

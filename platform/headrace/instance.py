@@ -1,5 +1,6 @@
 """The Dagster instance that the command line, the UI and the daemon share."""
 
+import hashlib
 import os
 import shutil
 from pathlib import Path
@@ -10,6 +11,8 @@ from filelock import FileLock
 from headrace_resources.project import Project
 
 _SETTINGS = Path(__file__).with_name("dagster.yaml")
+# What earlier releases wrote. A copy that nobody has edited is renewed.
+_EARLIER_SETTINGS = {"22f055e7155b2402a3287fed93f39054e645357f3c398816e0681e99d7bbc192"}
 
 
 def instance_home(project: Project) -> Path:
@@ -19,6 +22,9 @@ def instance_home(project: Project) -> Path:
     folder = project.work_folder / "dagster"
     if not folder.exists():
         _create(folder)
+    settings = folder / "dagster.yaml"
+    if hashlib.sha256(settings.read_bytes()).hexdigest() in _EARLIER_SETTINGS:
+        shutil.copyfile(_SETTINGS, folder / f"dagster.{os.getpid()}.new").replace(settings)
     return folder
 
 

@@ -8,12 +8,14 @@ from typing import Any
 
 from dagster import (
     AssetCheckResult,
+    AssetKey,
     AssetsDefinition,
     AssetSelection,
     AssetSpec,
     AutomationConditionSensorDefinition,
     DefaultSensorStatus,
     Definitions,
+    RepositoryDefinition,
     asset_check,
     load_definitions_from_module,
 )
@@ -102,3 +104,13 @@ def with_own_code(ours: Definitions, root: Path) -> Definitions:
         )
         extra = Definitions.merge(extra, Definitions(sensors=[automation]))
     return Definitions.merge(merged, extra)
+
+
+def broken_files(repository: RepositoryDefinition | None) -> dict[AssetKey, str]:
+    """The error of each file in `defs/` that does not load."""
+    assets = repository.asset_graph.asset_nodes if repository else []
+    return {
+        asset.key: str(asset.metadata["error"])
+        for asset in assets
+        if asset.key.path[0] == FOLDER and "error" in asset.metadata
+    }

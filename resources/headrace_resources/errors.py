@@ -1,6 +1,8 @@
 """Errors that a user can act on. The command line prints them with no traceback."""
 
+import errno
 import re
+import sqlite3
 
 
 class HeadraceError(Exception):
@@ -22,3 +24,15 @@ class BadFileError(HeadraceError):
 def without_values(message: str) -> str:
     """For run history and alerts. Headrace and the warehouses put a row's value in single quotes."""
     return re.sub(r"(?s)(?<!\w)'.*'", "'...'", message)
+
+
+def explanation(error: BaseException | None) -> str | None:
+    """One line for what is no bug: Headrace's errors and the system's, whichever library wraps them."""
+    while error and not isinstance(error, HeadraceError | OSError | sqlite3.OperationalError):
+        error = error.__cause__ or error.__context__
+    if (
+        getattr(error, "errno", None) == errno.ENOSPC
+        or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    ):
+        return "the disk is full; free some space and run again. Nothing is lost."
+    return str(error) if error else None

@@ -1,14 +1,17 @@
 """Failed runs and models, and the delivery of alerts."""
 
 import logging
+import re
 import socket
 
 import pytest
 from dagster import AssetSpec, DagsterEvent, DagsterRun, Definitions
 
-from headrace.jobs import build_job
+from headrace.jobs import pipeline_definitions
 from headrace.launcher.tags import UNSETTLED
+from headrace_assets.steps import DUE, SCOPE
 from headrace_resources.errors import HeadraceError
+from support.projects import graph_of
 from support.slack import SECRET
 
 
@@ -103,19 +106,37 @@ def test_real_runs_name_the_model_the_test_and_the_file(sandbox, watch):
     models = sandbox.root / "dbt/models/marts"
     models.mkdir(parents=True)
     (models / "refunds.sql").write_text("select no_such_column")
-    (models / "fees.sql").write_text("select null as fee")
+    (models / "fees.sql").write_text("select null as fee, upper('secret') as payer")
+    (models / "totals.sql").write_text("select id::integer as total from {{ ref('stg_notes') }}")
     (models / "fees.yml").write_text("models: [{name: fees, columns: [{name: fee, data_tests: [not_null]}]}]")
     sandbox.land("notes/sg/2026-03-02/a.jsonl", b'{"id": "cut sho')
+    sandbox.land("notes/au/a.jsonl", *[{"id": "SECRET"}] * 20, *["{SECRET"] * 10)
 
     def update():
-        run = build_job(sandbox.project, "update").execute_in_process(
-            instance=watch.instance, raise_on_error=False
+        job = pipeline_definitions(sandbox.project, graph_of(sandbox.project)).resolve_job_def("update")
+        today = job.partitions_def.get_partition_keys()[-2]
+        run = job.execute_in_process(
+            instance=watch.instance, partition_key=today, raise_on_error=False, tags={SCOPE: DUE}
         )
         return f"http://127.0.0.1:3000/runs/{run.run_id}"
 
     link = update()
     alerts = {alert.title.removeprefix("Failed: "): alert for alert in watch.tick()}
-    assert alerts.keys() == {"marts/refunds", "marts/fees", "raw/notes/sg"}
+    assert alerts.keys() == {
+        "marts/refunds",
+        "marts/fees",
+        "marts/totals",
+        "raw/notes/sg",
+        "rows of raw/notes/au",
+    }
+    assert "10 of 30 rows are bad" in alerts["rows of raw/notes/au"].cause
+    assert "Could not convert string" in alerts["marts/totals"].cause
+    history = [
+        str(entry) for run in watch.instance.get_runs() for entry in watch.instance.all_logs(run.run_id)
+    ]
+    assert not [text for text in [*history, *(alert.cause for alert in alerts.values())] if "SECRET" in text]
+    [query] = re.findall(r"(?s)This query shows them:\n(.*)", alerts["marts/fees"].cause)
+    assert [row[0] for row in sandbox.rows(query)] == [None]
     assert {alert.link for alert in alerts.values()} == {link}
     assert (
         "no_such_column" in alerts["marts/refunds"].cause and "team:finance" in alerts["marts/refunds"].facts
@@ -126,8 +147,9 @@ def test_real_runs_name_the_model_the_test_and_the_file(sandbox, watch):
 
     (models / "refunds.sql").write_text("select 1 as refund")
     link = update()
-    assert [(alert.title, alert.link) for alert in watch.tick()] == [("Recovered: marts/refunds", link)]
+    recovered = [(alert.title, alert.link) for alert in watch.tick()]
+    assert recovered == [("Recovered: rows of raw/notes/au", link), ("Recovered: marts/refunds", link)]
     end_run(watch, "backfill")
     assert watch.titles() == [], "a run that did not build it says nothing of it"
     end_run(watch, "update")
-    assert watch.titles() == ["Recovered: marts/fees"]
+    assert watch.titles() == ["Recovered: marts/fees", "Recovered: marts/totals"]

@@ -2,6 +2,7 @@
 
 import json
 import os
+from datetime import UTC, datetime
 
 import pytest
 from dagster import AssetCheckKey, AssetKey
@@ -9,6 +10,8 @@ from dagster import AssetCheckKey, AssetKey
 from headrace.instance import open_instance
 from support.projects import Sandbox, view
 
+# Every run names it.
+TODAY = datetime.now(UTC).date().isoformat()
 GOOD, BROKEN = "events/sg/2026-03-02/good.jsonl", "events/au/2026-03-02/[red]broken.jsonl"
 
 
@@ -36,10 +39,14 @@ def test_a_run_does_all_else_when_a_file_fails(shop):
 
 def test_dagster_has_the_days_and_only_the_failed_country_is_red(shop):
     with open_instance(shop.project) as instance:
-        assert instance.get_materialized_partitions(AssetKey(["raw", "events", "sg"])) == {"2026-03-02"}
+        assert instance.get_materialized_partitions(AssetKey(["raw", "events", "sg"])) == {
+            "2026-03-02",
+            TODAY,
+        }
         assert instance.get_materialized_partitions(AssetKey(["marts", "sessions"])) == {
             "2026-03-02",
             "2026-03-03",
+            TODAY,
         }
 
         def status(path, check):
@@ -96,6 +103,28 @@ def test_query_formats(shop):
     assert r"[red]\x1b[2J" in shop.cli("query", sql).stdout
     assert json.loads(shop.cli("query", "select 1 where false", "--format", "json").stdout) == []
     assert "nowhere" in shop.cli("query", "from marts.nowhere", status=1).stderr
+
+
+def test_csv_guards_only_what_can_run_and_no_locale_spoils_it(shop):
+    kept = ["+6512345678", "+65 (1) 234-5678", "-5.2", "-", "김민준"]
+    guarded = ["=1+1", "+A1", "-2+3+cmd|x", "@SUM(1)", " =1"]
+    sql = f"select unnest({kept + guarded}) as text"
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = shop.cli("query", sql, "--format", "csv", env=ascii_only).stdout.splitlines()
+    assert printed == ["text", *kept, *(f"'{text}" for text in guarded)]
+    assert r"\uae40" in shop.cli("query", sql, env=ascii_only).stdout
+
+
+def test_run_takes_in_and_builds_only_what_is_selected(shop):
+    shop.land("events/sg/2026-03-04/c.jsonl", view("c", "10:00"))
+    shop.land("users/sg/2026-03-04/u.jsonl", {"_id": "u"})
+    shop.cli("run", "--select", "stg_events")
+    counts = (
+        "select (select count(*) from staging.stg_events), (select count(*) from marts.sessions), count(*)"
+    )
+    assert shop.rows(f"{counts} from raw.users_sg") == [(2, 1, 0)]
+    shop.cli("run")
+    assert shop.rows(f"{counts} from marts.accounts") == [(2, 2, 1)]
 
 
 def test_wrong_usage_exits_with_2(shop, tmp_path):

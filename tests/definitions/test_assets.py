@@ -1,15 +1,51 @@
-"""The asset graph, and materializing it as the UI does."""
+"""The asset graph, and materializing it as the UI does. Each test mends what it breaks."""
+
+from datetime import UTC, datetime
 
 import pytest
-from dagster import AssetKey, Definitions, materialize
-from headrace_assets.resources import ProjectResource
+from dagster import AssetCheckKey, AssetKey, DagsterInstance, Definitions, build_sensor_context
 
 from headrace.definitions import build_definitions
 from headrace.instance import open_instance
 from headrace.scaffold import create_project
+from headrace.selection import selected_keys
+from headrace_assets.steps import DUE, SCOPE
+from headrace_resources.errors import UsageError
 from support.projects import Sandbox, view
 
 RAW, SESSIONS = AssetKey(["raw", "events", "sg"]), AssetKey(["marts", "sessions"])
+OFF = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
+LEAF = "{{ config(tags=['growth']) }} select count(*) as visits from {{ ref('sessions') }}"
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    sandbox = Sandbox(tmp_path_factory.mktemp("shop"), sources=OFF)
+    sandbox.leaf = sandbox.root / "dbt/models/marts/visits.sql"
+    sandbox.leaf.parent.mkdir(parents=True)
+    sandbox.leaf.write_text(LEAF)
+    sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00"))
+    sandbox.cli("run")
+    return sandbox
+
+
+@pytest.fixture
+def instance(shop):
+    with open_instance(shop.project) as instance:
+        yield instance
+
+
+def check(instance, asset, name):
+    record = instance.get_latest_asset_check_evaluation_record(
+        AssetCheckKey(AssetKey(asset.split("/")), name)
+    )
+    problems = record.evaluation.metadata.get("problems")
+    return problems and problems.value
+
+
+def materialized_by_last_run(instance):
+    entries = instance.all_logs(instance.get_runs(limit=1)[0].run_id)
+    return {made.asset_key.to_user_string() for entry in entries if (made := entry.asset_materialization)}
 
 
 def test_the_default_graph(tmp_path):
@@ -17,47 +53,138 @@ def test_the_default_graph(tmp_path):
     Definitions.validate_loadable(definitions)
     graph = definitions.resolve_asset_graph()
     assets = [graph.get(key) for key in graph.materializable_asset_keys]
+    assert len(assets) == len(graph.get_all_asset_keys())
     raw = [asset for asset in assets if asset.key.path[0] == "raw"]
     assert len(raw) == 7 * 9 and all(asset.is_partitioned for asset in raw)
     assert all(asset.description and asset.kinds and asset.check_keys for asset in assets)
-    assert {(asset in raw, *asset.owners) for asset in assets} == {
+    assert {(asset.key.path[0] in ("lake", "raw"), *asset.owners) for asset in assets} == {
         (True, "team:engineering"),
         (False, "team:analytics"),
     }
+    assert graph.get(RAW).parent_keys == {AssetKey(["lake", "events"])}
     staged = graph.get(AssetKey(["staging", "stg_events"]))
     assert staged.parent_keys == {asset.key for asset in raw if asset.key.path[1] == "events"}
     assert staged.is_partitioned and graph.get(SESSIONS).is_partitioned
-    assert not graph.get(AssetKey(["marts", "accounts"])).is_partitioned
+
+    def layers(job):
+        return {key.path[0] for key in definitions.resolve_job_def(job).asset_layer.selected_asset_keys}
+
+    assert layers("ingest") == {"lake"}
+    assert layers("backfill") == {"raw", "staging", "intermediate", "marts"} == layers("update") - {"lake"}
 
 
-@pytest.fixture
-def shop(tmp_path):
-    sandbox = Sandbox(tmp_path)
-    sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00"))
-    sandbox.load()
-    return sandbox
-
-
-def test_materializing_a_raw_day_and_then_a_range_of_sessions(shop):
-    project = shop.project
-    assets, resources = build_definitions(project).assets, {"project": ProjectResource.of(project)}
-    shop.land(
-        "events/sg/2026-03-03/a.jsonl", view("b", "2026-03-03T10:00:00Z"), view("c", "2026-03-07T10:00:00Z")
-    )
-    shop.land("events/sg/2026-03-04/not_asked_for.jsonl", view("d", "10:00"))
+def test_a_raw_day_and_then_a_range_of_sessions(shop):
+    definitions = build_definitions(shop.project)
+    job = definitions.resolve_job_def("update")
+    late = [
+        view("b", "2026-03-03T10:00:00Z"),
+        view("c", "2026-03-07T10:00:00Z"),
+        view("d", "2026-03-07T10:00:00Z"),
+    ]
+    shop.land("events/sg/2026-03-03/a.jsonl", *late)
+    unwanted = shop.land("events/sg/2026-03-04/not_asked_for.jsonl", view("e", "10:00"))
     days = {
         "dagster/asset_partition_range_start": "2026-03-02",
         "dagster/asset_partition_range_end": "2026-03-04",
     }
-    with open_instance(project) as instance:
-        materialize(
-            assets, instance=instance, resources=resources, selection=[RAW], partition_key="2026-03-03"
-        )
-        assert instance.get_materialized_partitions(RAW) == {"2026-03-03"}
-        result = materialize(assets, instance=instance, resources=resources, selection=[SESSIONS], tags=days)
-        assert [
-            check.passed for check in result.get_asset_check_evaluations() if check.asset_key == SESSIONS
-        ] == [True]
-        # The range, and the day outside it that pending rows touched.
-        assert instance.get_materialized_partitions(SESSIONS) == {f"2026-03-0{day}" for day in (2, 3, 4, 7)}
-    assert shop.rows("select visitor_id from marts.sessions order by 1") == [("a",), ("b",), ("c",)]
+
+    def rows_by_day(result, key):
+        made = [
+            found
+            for found in result.asset_materializations_for_node("raw" if key == RAW else "models")
+            if found.asset_key == key
+        ]
+        assert not any("dagster/row_count" in found.metadata for found in made)
+        return {found.partition[-2:]: found.metadata["dagster/partition_row_count"].value for found in made}
+
+    with DagsterInstance.ephemeral() as instance:
+        result = job.execute_in_process(instance=instance, asset_selection=[RAW], partition_key="2026-03-03")
+        assert rows_by_day(result, RAW) == {"03": 3}
+        result = job.execute_in_process(instance=instance, asset_selection=[SESSIONS], tags=days)
+    assert [
+        found.passed for found in result.get_asset_check_evaluations() if found.asset_key == SESSIONS
+    ] == [True] * 2
+    # The range, and the day outside it that pending rows touched.
+    assert rows_by_day(result, SESSIONS) == {"02": 1, "03": 1, "04": 0, "07": 2}
+    assert shop.rows("select string_agg(visitor_id, '' order by visitor_id) from marts.sessions") == [
+        ("abcd",)
+    ]
+    unwanted.unlink()
+    shop.cli("run")
+
+
+def test_a_broken_model_shows_its_error_and_its_fix_records_it_alone(shop, instance):
+    shop.leaf.write_text(LEAF.replace("count(*)", "count(no_such_column)"))
+    shop.cli("run", status=1)
+    assert "no_such_column" in check(instance, "marts/visits", "builds")
+    shop.leaf.write_text(LEAF)
+    shop.cli("run")
+    assert check(instance, "marts/visits", "builds") is None
+    assert materialized_by_last_run(instance) == {"marts/visits"}
+    [log] = (shop.root / ".headrace/dev/dagster/storage" / instance.get_runs(limit=1)[0].run_id).rglob(
+        "*.out"
+    )
+    assert "OK created sql table model marts.visits" in log.read_text()
+
+
+def test_files_keep_loading_while_a_model_does_not_parse(shop, instance):
+    typo = shop.leaf.with_name("typo.sql")
+    typo.write_text("select * from {{ ref('sesions') }}")
+    shop.land("events/au/2026-03-02/a.jsonl", view("z", "10:00"))
+    assert "sesions" in shop.cli("run", status=1).stderr
+    assert shop.rows("select anonymous_id from raw.events_au") == [("z",)]
+    assert "sesions" in check(instance, "marts/typo", "builds")
+    graph = build_definitions(shop.project).resolve_asset_graph()
+    assert graph.has(AssetKey(["marts", "typo"])) and graph.has(SESSIONS)
+    typo.unlink()
+    shop.cli("run")
+    assert shop.rows("select visitor_id from marts.sessions where country = 'au'") == [("z",)]
+
+
+def test_quiet_days_and_stale_tables_are_shown_with_no_run(shop, instance):
+    definitions = build_definitions(shop.project)
+    with build_sensor_context(instance, definitions=definitions) as context:
+        events = definitions.resolve_sensor_def("status").evaluate_tick(context).asset_events
+    failing = {
+        (event.asset_key, event.check_name) for event in events if getattr(event, "passed", True) is False
+    }
+    assert (RAW, "fresh") in failing and {name for _, name in failing} == {"fresh"}
+    quiet = {event.partition for event in events if event.asset_key == SESSIONS}
+    recorded = instance.get_materialized_partitions(SESSIONS)
+    assert not quiet & recorded
+    assert quiet | recorded == set(
+        definitions.resolve_asset_graph().get(SESSIONS).partitions_def.get_partition_keys()
+    )
+
+
+def test_an_anchor_is_not_recomputed(shop):
+    job, today = (
+        build_definitions(shop.project).resolve_job_def("update"),
+        datetime.now(UTC).date().isoformat(),
+    )
+    result = job.execute_in_process(partition_key=today, tags={SCOPE: DUE})
+    assert result.asset_materializations_for_node("models") == []
+
+
+@pytest.mark.parametrize(
+    ("terms", "names"),
+    [
+        ("marts.sessions+", {"marts/sessions", "marts/channel_daily", "marts/visits"}),
+        ("+stg_events", {"lake/events", "raw/events/sg", "raw/events/au", "staging/stg_events"}),
+        ("raw/events/sg, marts/transactions", {"raw/events/sg", "marts/transactions"}),
+        ("raw/*/sg", {"raw/events/sg", "raw/transactions/sg"}),
+        ("raw/events", {"raw/events/sg", "raw/events/au"}),
+        ("staging", {"staging/stg_events", "staging/stg_transactions"}),
+        ("tag:growth", {"marts/visits"}),
+    ],
+)
+def test_selection(shop, terms, names):
+    assert {"/".join(key) for key in selected_keys(build_definitions(shop.project), [terms])} == names
+
+
+@pytest.mark.parametrize(
+    ("terms", "advice"), [("sesions", "did you mean 'sessions'"), ('a"(:', "no asset matches")]
+)
+def test_a_mistaken_selection_is_named(shop, terms, advice):
+    with pytest.raises(UsageError, match=advice):
+        selected_keys(build_definitions(shop.project), [terms])

@@ -1,9 +1,11 @@
 import re
 import subprocess
+from datetime import UTC, datetime
 
 import pytest
 
 from headrace.demo.folder import prepare
+from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.errors import UsageError
 from headrace_resources.project import Project
 from support.projects import HEADRACE
@@ -34,12 +36,13 @@ def test_the_demo_tells_its_story_in_a_folder_that_it_used_before(tmp_path, monk
     assert int(events_before) < int(events_after)
     assert re.search(r"purchases\W+0\W+1\W", done.stdout)
     assert "every table equals a full rebuild" in done.stdout
-    warehouse = Project.find(tmp_path / "demo").warehouse
+    warehouse = (project := Project.find(tmp_path / "demo")).warehouse
     assert warehouse.query("select count(*) from raw.rejects").rows == [(0,)]
-    countries, still_open = warehouse.query(
-        "select count(distinct country), count_if(is_open) from marts.sessions"
-    ).rows[0]
-    assert (countries, still_open) == (9, 0)
+    [(countries, days, last)] = warehouse.query(
+        "select count(distinct country), count(distinct session_date), max(session_date) from marts.sessions"
+    ).rows
+    assert countries == 9 and days >= 21 and (datetime.now(UTC).date() - last).days <= 2
+    assert not any(table.is_stale for table in table_freshness(project.config, project.ledger))
 
 
 def test_a_second_demo_clears_its_own_data_and_keeps_the_users_models(tmp_path):

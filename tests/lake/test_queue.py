@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from headrace_assets import stages
 from headrace_assets.lake.notifications import JunkError, notified_paths
-from headrace_assets.lake.queue import Queue
+from headrace_assets.lake.queue import drain
 from headrace_resources.errors import HeadraceError
+from headrace_resources.queue import Queue
 from support.aws import denial
 from support.notifications import direct, through_eventbridge, through_sns
 
@@ -49,18 +51,22 @@ def bucket(cloud, sandbox):
     return name
 
 
+def drained_from(sandbox, url):
+    return drain(Queue(url), stages.scanner(sandbox.project), 60)
+
+
 def test_the_object_is_trusted_whatever_the_messages_say(cloud, sandbox, bucket):
     url, _ = cloud.queue(visibility=600)
     cloud.notify(bucket, url)  # This also sends S3's test event.
     for name, content in [(ODD, b"1"), (ODD, b"22"), ("gone", b"1"), (".hidden", b"1")]:
         cloud.upload(bucket, f"in/{DAY}{name}", content)
-    queue, ledger = Queue(sandbox.project, url), sandbox.project.ledger
-    queue.drain(60)
+    ledger = sandbox.project.ledger
+    drained_from(sandbox, url)
     cloud.client("s3").delete_object(Bucket=bucket, Key=f"in/{DAY}gone")
     late = [direct(bucket, f"in/{DAY}{ODD}", event="ObjectRemoved:Delete"), direct(bucket, f"in/{DAY}gone")]
     for body in ["junk", *late, direct(bucket, f"in/{DAY}never")]:
         cloud.client("sqs").send_message(QueueUrl=url, MessageBody=body)
-    drained = queue.drain(60)
+    drained = drained_from(sandbox, url)
     assert (drained.messages, drained.changed, len(drained.junk), cloud.queue_length(url)) == (4, 1, 1, 1)
     found = [(job.path, job.size, job.deleted) for job in ledger.between()]
     assert found == [(DAY + ODD, 2, False), (DAY + "gone", 1, True)]
@@ -72,7 +78,7 @@ def test_a_message_that_could_not_be_recorded_stays_and_blocks_no_other(cloud, s
     for name in ["locked", "open"]:
         cloud.upload(bucket, f"in/{DAY}{name}", b"1")
     with cloud.hooked(lambda request: request.path.endswith("locked") and denial()):
-        [error] = Queue(sandbox.project, url).drain(60).errors
+        [error] = drained_from(sandbox, url).errors
     assert "locked: access denied" in error
     assert [job.path for job in sandbox.project.ledger.between()] == [DAY + "open"]
     assert cloud.queue_length(url) == 1
@@ -80,9 +86,9 @@ def test_a_message_that_could_not_be_recorded_stays_and_blocks_no_other(cloud, s
 
 def test_a_missing_queue_is_named(cloud, sandbox, bucket):
     with pytest.raises(HeadraceError, match="nowhere: it does not exist"):
-        Queue(sandbox.project, f"{cloud.url}/123456789012/nowhere").drain(0)
+        drained_from(sandbox, f"{cloud.url}/123456789012/nowhere")
 
 
 def test_a_queue_needs_landing_on_s3(cloud, sandbox):
     with pytest.raises(HeadraceError, match="remove queue_url"):
-        Queue(sandbox.project, f"{cloud.url}/123456789012/queue")
+        drained_from(sandbox, f"{cloud.url}/123456789012/queue")

@@ -1,11 +1,10 @@
 """Follows docs/own-models.md. The tests share one project."""
 
 import pytest
-from headrace_assets.selection import resolve
 
-from headrace_resources.errors import HeadraceError, UsageError
+from headrace_resources.errors import HeadraceError
 from support.documents import code_blocks
-from support.projects import Sandbox, graph_of, transform, view
+from support.projects import Sandbox, transform, view
 
 VISITORS = "select visitor_id, sessions from marts.visitors order by 1"
 
@@ -51,7 +50,7 @@ def test_after_a_failure_only_what_failed_and_follows_is_redone(shop):
         transform(shop.project).require_success()
     assert ("poison", 1) in shop.rows(VISITORS)
     again = transform(shop.project)
-    assert {again.name_of(result): result.status for result in again.results} == {
+    assert {again.graph.models[result.node].label: result.status for result in again.results} == {
         "marts.fragile": "error",
         "marts.shares": "skipped",
     }
@@ -66,7 +65,7 @@ def test_plain_dbt_catches_up_model_by_model(shop):
     assert shop.rows(VISITORS) == [("a", 1), ("b", 1), ("c", 1), ("d", 1)]
 
 
-def test_a_key_test_fails_with_the_offending_rows(shop):
+def test_a_key_test_fails_with_the_query_for_the_offending_rows(shop):
     shop.update()
     shop.project.warehouse.execute(["insert into marts.visitors from marts.visitors where visitor_id = 'b'"])
     assert "FAIL 1 visitors_key" in shop.dbt("test", "--select", "visitors", status=1).stdout
@@ -79,28 +78,7 @@ def test_a_key_test_fails_with_the_offending_rows(shop):
     shop.land("events/sg/2026-03-11/a.jsonl", view("b", "15:00"))
     shop.load()
     for _ in range(2):
-        with pytest.raises(HeadraceError, match=r'test visitors_key: .*"visitor_id": "b", "copies": 2'):
-            transform(shop.project).require_success()
-
-
-@pytest.mark.parametrize(
-    ("selection", "tables", "models"),
-    [
-        ("marts.sessions+", 0, {"sessions", "channel_daily", "visitors", "fragile", "shares"}),
-        ("+stg_events", 2, {"stg_events"}),
-        ("raw/events/sg, marts/transactions", 1, {"transactions"}),
-        ("raw", 4, set()),
-    ],
-)
-def test_selection(shop, selection, tables, models):
-    graph = graph_of(shop.project)
-    found_tables, found_models = resolve(selection, shop.project.config, graph)
-    assert (len(found_tables), {graph.models[id].name for id in found_models}) == (tables, models)
-
-
-def test_selection_by_tag_and_by_mistake(shop):
-    (shop.root / "dbt/models/marts/visitors.sql").write_text(code_blocks("docs/own-models.md", "sql")[0])
-    config, graph = shop.project.config, graph_of(shop.project)
-    assert resolve("tag:growth", config, graph) == (set(), {"model.headrace.visitors"})
-    with pytest.raises(UsageError, match="did you mean 'sessions'"):
-        resolve("sesions", config, graph)
+        [failure] = transform(shop.project).failures
+        said, _, query = failure.partition("\n")
+        assert said == "test visitors_key: 1 rows fail. This query shows them:"
+        assert shop.rows(query) == [("sg", "b", 2)]

@@ -9,7 +9,6 @@ from dagster import AssetMaterialization, DagsterInstance, job, op
 from typer.testing import CliRunner
 
 from headrace.cli import app
-from headrace.execution import execute
 from headrace.launcher.costs import WorkerCost
 from headrace.launcher.tags import Outcome
 from headrace.report.history import cost_section, model_builds
@@ -53,12 +52,13 @@ def shop(tmp_path_factory):
         view("before_local_midnight", "2026-03-01T15:59:00Z"),
         view("offline", "2026-01-10T03:00:00Z"),
         view("wrong_clock", "2099-01-01T03:00:00Z"),
-        {"messageId": "no visitor", "timestamp": "2026-03-02T03:00:00Z"},
+        {"messageId": "no time", "anonymousId": "a"},
     )
     shop.land("events/au/2026-03-02/a.jsonl", b'{"messageId": "cut sho')
     shop.land(f"transactions/sg/{datetime.now(UTC):%Y-%m-%d}/a.jsonl", {"id": "o1", "status": "paid"})
-    _, error = execute(shop.project, "update", {})
-    assert error is None
+    shop.land("events/fr/2026-03-02/a.jsonl", view("abroad", "03:00"))
+    shop.cli("parse")
+    shop.cli("run", status=1)
     return shop
 
 
@@ -67,14 +67,14 @@ def test_every_panel_shows_what_a_real_run_did(shop):
     shown = {title: panel.series for title, panel in panels_of(*sections).items()}
 
     assert list(shown["Run durations"]) == ["update"]
-    assert set(shown["Step durations"]) == {"ingest_files", "load", "transform"}
+    assert set(shown["Step durations"]) == {"lake", "raw", "models"}
     steps = sum(seconds for step in shown["Step durations"].values() for seconds in step.values())
     assert 0 < steps <= sum(shown["Run durations"]["update"].values())
     slowest = shown["Slowest models"]["mean"]
     assert "stg_events" in slowest and list(slowest.values()) == sorted(slowest.values(), reverse=True)
 
     assert shown["Jobs by status"] == {"FAILURE": {"events": 1}, "SUCCESS": {"events": 2, "transactions": 1}}
-    landed = sum(file.stat().st_size for file in shop.root.glob("landing/events/*/2026-03-02/*"))
+    landed = sum(file.stat().st_size for file in shop.root.glob("landing/events/[sa]*/2026-03-02/*"))
     assert shown["Bytes a day"]["events"]["2026-03-02"] == landed
     assert shown["Rejects"] == {"events": {"2026-03-02": 1}}
     [(reason,)] = shop.rows("select reason from raw.rejects")
@@ -85,13 +85,15 @@ def test_every_panel_shows_what_a_real_run_did(shop):
     }
     assert panels_of(*sections)["Freshness by country"].alarms == {("events", "sg")}
 
+    assert shown["Files that match no source"] == {"files": {"events/fr/2026-03-02": 1}}
+
     late = {band: count for band, count in shown["How late events arrive"]["events"].items() if count}
     assert late == {"same day": 5, "1 day": 1, "over 30 days": 1}
     assert shown["Sessions by channel"] == {"sessions": {"Direct": 4, "Email": 2}}
     assert shown["Conversion by channel"] == {"conversion": {"Direct": 0, "Email": 50}}
 
     page = Page(render(shop.project, sections, 30))
-    assert len(page.figures) == len(shown) - 1 == 10
+    assert len(page.figures) == len(shown) - 2 == 10
     assert page.links == ["data:,"]
 
 

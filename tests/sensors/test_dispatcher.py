@@ -9,9 +9,13 @@ from dataclasses import replace
 import pytest
 from dagster import DagsterEvent, DagsterRun, DagsterRunStatus
 
+from headrace.jobs import pipeline_definitions
 from headrace.launcher import supervision
 from headrace.launcher.tags import BYTES, paths_of
+from headrace.sensors import updating
 from headrace.sensors.dispatcher import Dispatcher
+from headrace.sensors.updating import loaded_keys
+from headrace_assets.models.graph import Graph
 from headrace_resources.config.workers import WorkerSettings
 from headrace_resources.ledger import Job, Status
 
@@ -24,6 +28,7 @@ class Platform:
         self.project = sandbox.project
         self.ledger = self.project.ledger
         self.configure(retry_seconds=0)
+        self.loaded = loaded_keys(pipeline_definitions(self.project, Graph()))
 
     def configure(self, workers=None, **sensors):
         config = self.project.config
@@ -38,7 +43,7 @@ class Platform:
         )
 
     def tick(self):
-        result = Dispatcher(self.project, self.instance, self.cursor, self.rules).tick()
+        result = Dispatcher(self.project, self.instance, self.cursor, self.rules, self.loaded).tick()
         self.cursor = result.cursor
         return [
             self.instance.add_run(
@@ -77,7 +82,8 @@ def shapes(runs):
 
 
 @pytest.fixture
-def platform(sandbox, instance):
+def platform(sandbox, instance, monkeypatch):
+    monkeypatch.setattr(updating, "last_good_graph", lambda dbt: Graph())  # No run needs the models.
     return Platform(sandbox, instance)
 
 
@@ -170,9 +176,7 @@ def test_a_long_update_does_not_hold_back_ingest(platform):
 def test_an_update_is_tried_three_times_for_each_new_delivery(platform, how):
     for _ in range(2):
         platform.queue("sg")
-        # Files that the first update ingested itself are news to the second.
-        repeats = 2 if how.get("loads", True) else 3
-        assert platform.play(7, **how) == [("update", 1)] + [("update", 0)] * repeats
+        assert platform.play(7, **how) == [("update", 1)] + [("update", 0)] * 2
 
 
 def test_a_retry_waits_but_new_data_does_not(platform):

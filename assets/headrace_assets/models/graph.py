@@ -146,16 +146,16 @@ def read_graph(dbt: DbtProject) -> Graph:
 
 def last_good_graph(dbt: DbtProject) -> Graph:
     """For definitions, which must load so that files keep loading, whatever is wrong with a model."""
-    remembered = dbt.parse_folder / "mistake.json"
+    remembered = dbt.parse_folder / "mistake.txt"
     if remembered.exists() and not dbt.manifest.exists():
-        mistake = DbtError(*json.loads(remembered.read_bytes()))
+        mistake = DbtError(remembered.read_text("utf-8"))
     else:
         try:
             return read_graph(dbt)
         except DbtError as error:
             mistake, partial = error, remembered.with_suffix(f".{os.getpid()}")
             partial.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_text(json.dumps([str(error), error.file]))
+            partial.write_text(str(error), "utf-8")
             partial.replace(remembered)
     last = max(dbt.cache.glob("parse-*/manifest.json"), key=lambda path: path.stat().st_mtime, default=None)
     return Graph(json.loads(last.read_bytes()) if last else None, mistake)

@@ -6,6 +6,7 @@ from datetime import date
 
 from dagster import (
     AssetCheckEvaluation,
+    AssetCheckSeverity,
     AssetCheckSpec,
     AssetExecutionContext,
     AssetKey,
@@ -36,6 +37,12 @@ _CHECKS = {
     "schema_drift": "Warns if the files just loaded have new fields or types.",
     "fresh": "Warns while the newest data is older than alerts.stale_after_hours.",
 }
+
+
+def serious_rejects(check: AssetCheckEvaluation) -> str | None:
+    """What the check says, if it is one that bad rows have failed. Its last line gives the query."""
+    is_serious = check.check_name == REJECTS and check.severity is AssetCheckSeverity.ERROR
+    return str(check.metadata["problems"].value) if is_serious else None
 
 
 def freshness_checks(config: Config, ledger: Ledger) -> list[AssetCheckEvaluation]:

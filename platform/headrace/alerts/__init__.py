@@ -5,10 +5,11 @@ import time
 
 from dagster import DefaultSensorStatus, SensorDefinition, SensorEvaluationContext, SensorResult, sensor
 
-from headrace.alerts import slack
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.landing import watch_files, watch_freshness
-from headrace.alerts.runs import watch_runs
+from headrace.alerts.messages import ALERTS_PER_POST, message
+from headrace.alerts.runs import watch_own_code, watch_runs
+from headrace_resources import slack
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
 
@@ -20,8 +21,10 @@ _SENDING_SECONDS = 20
 def _send(project: Project, webhook: str, incidents: Incidents) -> None:
     deadline = time.monotonic() + _SENDING_SECONDS
     while incidents.unsent and time.monotonic() < deadline:
-        slack.post(project, webhook, incidents.unsent[: slack.ALERTS_PER_POST])
-        del incidents.unsent[: slack.ALERTS_PER_POST]
+        slack.post(
+            webhook, message(incidents.unsent[:ALERTS_PER_POST], project.config.ui_url, project.environment)
+        )
+        del incidents.unsent[:ALERTS_PER_POST]
 
 
 def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
@@ -32,7 +35,7 @@ def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
         )
     incidents = Incidents.model_validate_json(context.cursor or "{}")
     troubles = []
-    for watch in (watch_runs, watch_files, watch_freshness):
+    for watch in (watch_runs, watch_own_code, watch_files, watch_freshness):
         try:
             if len(incidents.unsent) < _MOST_UNSENT:
                 watch(project, context, incidents)

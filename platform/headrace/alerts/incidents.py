@@ -5,9 +5,9 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
 
-_LONGEST_CAUSE = 500
+_LONGEST_CAUSE = 1500
 
-Kind = Literal["files", "stale", "model", "run"]
+Kind = Literal["files", "stale", "model", "run", "rejects", "code"]
 
 
 class Alert(BaseModel):

@@ -1,4 +1,4 @@
-"""Incidents that finished runs tell of: a failed model or test, and any other failure."""
+"""Incidents that finished runs tell of: bad rows, a failed model or test, any other failure."""
 
 from typing import Literal
 
@@ -15,8 +15,10 @@ from dagster import (
 
 from headrace.alerts.incidents import Alert, Incidents
 from headrace.launcher.tags import OUTCOME
+from headrace.own_code import broken_files
 from headrace.run_configs import INGEST_JOB, UPDATE_JOB
 from headrace.runs import job_label
+from headrace_assets.raw.assets import REJECTS, serious_rejects
 from headrace_resources.project import Project
 
 _ENDINGS: list[Literal[DagsterEventType.RUN_SUCCESS, DagsterEventType.RUN_FAILURE]] = [
@@ -24,7 +26,7 @@ _ENDINGS: list[Literal[DagsterEventType.RUN_SUCCESS, DagsterEventType.RUN_FAILUR
     DagsterEventType.RUN_FAILURE,
 ]
 _RUNS_PER_TICK = 200
-_MODEL_STEPS = {"transform", "models", "recompute", "rebuild_aside", "compare"}
+_MODEL_STEPS = {"models", "rebuild_aside", "compare"}
 
 
 def _endings(instance: DagsterInstance, incidents: Incidents) -> list[EventLogRecord]:
@@ -94,8 +96,31 @@ class _FinishedRun:
         for model in sorted(mended):
             incidents.end("model", model, "It no longer fails.", self._page)
 
+    def _tell_of_rejects(self, incidents: Incidents) -> None:
+        for event in self._events(DagsterEventType.ASSET_CHECK_EVALUATION):
+            check = event.asset_check_evaluation_data
+            subject = f"rows of {check.asset_key.to_user_string()}"
+            if cause := serious_rejects(check):
+                country, owner = check.asset_key.path[-1], self._config.owners.raw
+                incidents.begin(
+                    "rejects",
+                    Alert(
+                        state="Failed",
+                        subject=subject,
+                        country=country,
+                        owner=owner,
+                        cause=cause,
+                        page=self._page,
+                    ),
+                )
+            elif check.check_name == REJECTS:
+                incidents.end(
+                    "rejects", subject, "The files loaded since have few bad rows or none.", self._page
+                )
+
     def tell(self, incidents: Incidents, ending: DagsterEvent) -> None:
         run, told = self._run, len(incidents.unsent)
+        self._tell_of_rejects(incidents)
         failed = {} if run.is_success else self._failed_models()
         self._end_mended_models(incidents, {model.to_user_string() for model in failed})
         for model, cause in failed.items():
@@ -122,3 +147,15 @@ def watch_runs(project: Project, context: SensorEvaluationContext, incidents: In
         if run and not (run.is_failure and run.job_name == INGEST_JOB and OUTCOME in run.tags):
             _FinishedRun(project, context, run).tell(incidents, ending.event_log_entry.get_dagster_event())
         incidents.after_event = ending.storage_id
+
+
+def watch_own_code(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
+    """A file in `defs/` that does not load starts no run that could fail."""
+    broken = {key.to_user_string(): error for key, error in broken_files(context.repository_def).items()}
+    for file, error in broken.items():
+        owner = project.config.owners.models
+        incidents.begin(
+            "code", Alert(state="Failed", subject=file, owner=owner, cause=error, page=f"assets/{file}")
+        )
+    for file in incidents.of("code").keys() - broken.keys():
+        incidents.end("code", file, "It no longer fails to load.", "assets")

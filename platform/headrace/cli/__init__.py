@@ -1,6 +1,7 @@
 """The `headrace` command. Each file here is one subcommand, imported only when it is asked for."""
 
 import gc
+import io
 import os
 import pkgutil
 import sys
@@ -12,7 +13,7 @@ import typer
 from typer.core import TyperGroup
 
 from headrace.cli._common import show_notices, warn
-from headrace_resources.errors import HeadraceError
+from headrace_resources.errors import explanation
 
 
 class _Commands(TyperGroup):
@@ -44,10 +45,14 @@ def main() -> None:
     # Importing Dagster makes millions of objects that live to the end; frequent collection only slows it.
     gc.set_threshold(200_000, 20, 100)
     show_notices()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
-    except (HeadraceError, OSError) as error:
-        warn(f"Error: {error}")
+    except Exception as error:
+        if (message := explanation(error)) is None:
+            raise
+        warn(f"Error: {message}")
         sys.exit(getattr(error, "exit_status", 1))
     finally:
         gc.freeze()

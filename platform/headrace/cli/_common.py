@@ -40,6 +40,11 @@ def claiming(port: int) -> Iterator[None]:
         raise UsageError(f"cannot use port {port}: {os.strerror(error.errno or 0)}; pass --port N") from None
 
 
+def typed_text(argument: str) -> str:
+    """Under an ASCII locale, Python hands over the other bytes of an argument undecoded."""
+    return argument.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def printable(text: str) -> str:
     """Control characters from a file could otherwise drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", lambda found: ascii(found[0])[1:-1], text)

@@ -1,8 +1,10 @@
 """Prints rows as a table, as CSV or as JSON."""
 
 import csv
+import io
 import json
 import math
+import re
 import sys
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
@@ -16,6 +18,8 @@ from rich.text import Text
 from headrace.cli._common import console, printable, say
 
 _ROWS_IN_A_TABLE = 1000
+# What a spreadsheet would run. A signed number or a phone number names no function and no cell.
+_FORMULA = re.compile(r"\s*([=@]|[+-](?![\d\s().,/-]*$))")
 Rows = Sequence[Sequence[Any]]
 
 
@@ -46,9 +50,7 @@ def _json(value: Any) -> str:
 
 
 def _cell(value: Any) -> str:
-    # A spreadsheet would run such text as a formula.
-    is_formula = isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r"))
-    return f"'{value}" if is_formula else _plain(value)
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else _plain(value)
 
 
 def _distinct(columns: list[str]) -> list[str]:
@@ -65,6 +67,8 @@ def print_rows(columns: list[str], rows: Rows, format: str) -> None:
         names = _distinct(columns)
         print("[" + ",\n ".join(_json(dict(zip(names, row, strict=True))) for row in rows) + "]")
     elif format == "csv":
+        if isinstance(sys.stdout, io.TextIOWrapper):  # It is data, so it must not depend on the locale.
+            sys.stdout.reconfigure(encoding="utf-8")
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(_cell, row) for row in [columns, *rows])
     else:
         _print_table(columns, rows)

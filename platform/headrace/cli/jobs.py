@@ -7,6 +7,8 @@ import typer
 
 from headrace.cli._common import ProjectOption
 from headrace.cli._output import print_rows
+from headrace_assets.lake.versions import is_cut_otherwise
+from headrace_resources.config import Config
 from headrace_resources.ledger import Job, Status
 from headrace_resources.project import Project
 
@@ -17,13 +19,18 @@ _IN_A_TABLE = ["path", "status", "attempts", "rows", "rejected", "note", "error"
 _IN_JSON = ["source", "country", "day", "bytes", "retracted", "deleted", "updated_at"]
 
 
-def _fields(job: Job) -> dict[str, Any]:
+def _fields(job: Job, config: Config) -> dict[str, Any]:
     """`rows` and `rejected` are of the last good version."""
+    notes = {
+        "retracted": job.retracted,
+        "deleted": job.deleted,
+        "read with an earlier encoding or delimiter": is_cut_otherwise(job, config),
+    }
     return vars(job) | {
         "status": job.status.value,
         "rows": sum(job.good.rows.values()) if job.good else 0,
         "rejected": sum(job.good.rejected.values()) if job.good else 0,
-        "note": ", ".join(note for note in ("retracted", "deleted") if getattr(job, note)) or None,
+        "note": ", ".join(note for note, holds in notes.items() if holds) or None,
         "bytes": job.size,
         "updated_at": datetime.fromtimestamp(job.updated_at, UTC),
     }
@@ -36,7 +43,9 @@ def jobs(
     project: ProjectOption = None,
 ) -> None:
     """List the ledger: each file's newest job."""
-    ledger = Project.find(project).ledger
+    ledger = (found := Project.find(project)).ledger
     columns = _IN_A_TABLE + (_IN_JSON if format == "json" else [])
-    listed = map(_fields, ledger.with_status(status) if status else ledger.between())
+    listed = [
+        _fields(job, found.config) for job in (ledger.with_status(status) if status else ledger.between())
+    ]
     print_rows(columns, [[fields[column] for column in columns] for fields in listed], format)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from headrace.cli._common import ProjectOption
+from headrace.cli._common import ProjectOption, typed_text
 from headrace.cli._output import print_rows
 from headrace_resources.project import Project
 
@@ -18,5 +18,5 @@ def query(
     project: ProjectOption = None,
 ) -> None:
     """Run a read-only SQL query."""
-    found = Project.find(project).warehouse.query(sql)
+    found = Project.find(project).warehouse.query(typed_text(sql))
     print_rows(found.columns, found.rows, format)

@@ -127,10 +127,12 @@ class Dispatcher:
             return bool(unloaded)
         tries = 0
         for update in self._finished:
-            if not (update.dagster_run.is_failure or (unloaded and _began(update) > newest)):
+            is_first_try = bool(paths_of(update.dagster_run))  # It brought the data itself.
+            left_unloaded = unloaded and (is_first_try or _began(update) > newest)
+            if not (update.dagster_run.is_failure or left_unloaded):
                 break
             tries += 1
-            if paths_of(update.dagster_run):  # It brought new data, so it was the first try.
+            if is_first_try:
                 break
         rested = self._now >= (last.end_time or 0) + self._settings.retry_seconds * 2 ** (tries - 1)
         return rested and 0 < tries < MAX_TRIES

@@ -14,7 +14,7 @@ from dagster import (
 )
 from pydantic import BaseModel
 
-from headrace.own_code import FOLDER, LOADS
+from headrace.own_code import LOADS, broken_files
 from headrace.runs import last_updates, unfinished_updates
 from headrace_assets.lake.assets import unmatched_checks
 from headrace_assets.lake.backlog import pending_jobs
@@ -35,16 +35,6 @@ class Shown(BaseModel):
     checks: dict[str, str] = {}
     # The first and last partition, and the assets, when no day was left to mark.
     marked: str = ""
-
-
-def broken_files(repository: RepositoryDefinition | None) -> dict[AssetKey, str]:
-    """The error of each file in `defs/` that does not load."""
-    assets = repository.asset_graph.asset_nodes if repository else []
-    return {
-        asset.key: str(asset.metadata["error"])
-        for asset in assets
-        if asset.key.path[0] == FOLDER and "error" in asset.metadata
-    }
 
 
 def _checks(
@@ -79,7 +69,7 @@ def status_tick(project: Project, context: SensorEvaluationContext, graph: Graph
         f"{check.asset_key.to_user_string()}:{check.check_name}": check
         for check in _checks(project, graph, repository)
     }
-    results = {name: digest(check.metadata)[:8] for name, check in checks.items()}
+    results = {name: digest(repr(check.metadata))[:8] for name, check in checks.items()}
     events: list[AssetCheckEvaluation | AssetMaterialization] = [
         check for name, check in checks.items() if shown.checks.get(name) != results[name]
     ]

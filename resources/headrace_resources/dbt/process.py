@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -18,10 +19,10 @@ _warm: ContextVar["DbtProcess | None"] = ContextVar("warm", default=None)
 
 
 class DbtError(HeadraceError):
-    def __init__(self, message: str, file: str | None = None) -> None:
-        super().__init__(message)
-        # The file that does not parse, within the dbt project.
-        self.file = file
+    @property
+    def file(self) -> str | None:
+        """Within the dbt project. For a wrong `ref`, dbt gives it only in its message."""
+        return next(iter(re.findall(r"\((models/.+?)\)", str(self))), None)
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class DbtProcess:
             )
         message: dict[str, Any] = json.loads(line)
         if "error" in message:
-            raise DbtError(f"dbt: {message['error']}", message.get("file"))
+            raise DbtError(f"dbt: {message['error']}")
         return message
 
     def wait_for_parse(self) -> None:

@@ -78,8 +78,7 @@ def main(parse_folder: Path) -> None:
     with FileLock(cache / "parse.lock"):
         parsed = dbtRunner().invoke(["parse", *common, "--target-path", str(parse_folder), "--no-write-json"])
         if not isinstance(parsed.result, Manifest):
-            node = getattr(parsed.exception, "node", None)
-            send(error=str(parsed.exception), file=getattr(node, "original_file_path", None))
+            send(error=str(parsed.exception))
             return
         manifest = parsed.result
         if not (parse_folder / "manifest.json").exists():
