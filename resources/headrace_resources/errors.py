@@ -30,9 +30,10 @@ def explanation(error: BaseException | None) -> str | None:
     """One line for what is no bug: Headrace's errors and the system's, whichever library wraps them."""
     while error and not isinstance(error, HeadraceError | OSError | sqlite3.OperationalError):
         error = error.__cause__ or error.__context__
-    if (
-        getattr(error, "errno", None) == errno.ENOSPC
-        or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+    sqlite_code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    if getattr(error, "errno", 0) == errno.ENOSPC or sqlite_code in (
+        sqlite3.SQLITE_FULL,
+        sqlite3.SQLITE_IOERR,
     ):
-        return "the disk is full; free some space and run again. Nothing is lost."
+        return f"cannot write ({error}); see that the disk has room, and run again. Nothing is lost."
     return str(error) if error else None

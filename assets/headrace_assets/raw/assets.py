@@ -127,7 +127,7 @@ def build_raw_assets(config: Config, partitions: PartitionsDefinition) -> Assets
         AssetSpec(
             ["raw", source, country],
             deps=[["lake", source]],
-            description=f"{config.sources[source].description} From {country}, by delivery day.".strip(),
+            description=f"{config.sources[source].description} Rows by delivery day, for: {country}.".strip(),
             group_name=f"raw_{source}",
             owners=[config.owners.raw],
             kinds={config.warehouse.type},

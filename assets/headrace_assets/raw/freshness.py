@@ -50,11 +50,9 @@ def note_arrivals(ledger: Ledger, loaded: Iterable[Job]) -> None:
 def table_freshness(config: Config, ledger: Ledger) -> list[Freshness]:
     """For each configured source and country that has had rows."""
     newest, found = _noted(ledger), []
-    for source in config.active_sources:
-        limit = config.alerts.stale_hours(source)
-        for country in config.countries:
-            if as_of := newest.get(f"{source}/{country}"):
-                hours = (time.time() - as_of) / 3600
-                is_stale = limit is not None and hours > limit
-                found.append(Freshness(source, country, datetime.fromtimestamp(as_of, UTC), hours, is_stale))
+    for source, country in config.raw_tables:
+        if as_of := newest.get(f"{source}/{country}"):
+            hours, limit = (time.time() - as_of) / 3600, config.alerts.stale_hours(source)
+            is_stale = limit is not None and hours > limit
+            found.append(Freshness(source, country, datetime.fromtimestamp(as_of, UTC), hours, is_stale))
     return found

@@ -65,6 +65,8 @@ class _Terminal(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             warn(record.getMessage())
+        elif record.levelno == notices.SUMMARY:  # Said once the work is done.
+            return
         elif self.status and _errors.is_terminal:
             self.status.update(Text(printable(record.getMessage())))
         elif self.status and time.monotonic() - self._last_progress > _SECONDS_BETWEEN_LOGGED_PROGRESS:

@@ -1,7 +1,6 @@
 """Keeps the UI true between runs: checks that change with no run, and days on which nothing happened."""
 
 from collections.abc import Iterator
-from itertools import islice
 
 from dagster import (
     AssetCheckEvaluation,
@@ -25,7 +24,7 @@ from headrace_assets.steps import evaluation
 from headrace_resources.digests import digest
 from headrace_resources.project import Project
 
-_DAYS_A_TICK = 2000
+_EVENTS_A_TICK = 2000
 
 
 class Shown(BaseModel):
@@ -48,15 +47,22 @@ def _checks(
         yield evaluation(key, LOADS, [error], is_error=True)
 
 
-def _quiet_days(
-    instance: DagsterInstance, keys: list[AssetKey], days: list[str]
-) -> Iterator[AssetMaterialization]:
+def _quiet_days(instance: DagsterInstance, key: AssetKey, days: list[str]) -> list[AssetMaterialization]:
     """A table that is up to date is so on every day. For speed, runs record only the days with rows."""
-    for key in keys:
-        for day in sorted(set(days) - instance.get_materialized_partitions(key)):
-            yield AssetMaterialization(
-                key, "No rows fall on this day.", {"dagster/partition_row_count": 0}, day
-            )
+    missing = sorted(set(days) - instance.get_materialized_partitions(key))
+    # The asset's page reads the table's figures from its newest event.
+    latest = instance.get_latest_materialization_event(key) if missing else None
+    earlier = latest.asset_materialization.metadata if latest and latest.asset_materialization else {}
+    table = {name: earlier[name] for name in ("dagster/column_schema", "rows_in_table") if name in earlier}
+    return [
+        AssetMaterialization(
+            key,
+            "No rows fall on this day.",
+            {"dagster/partition_row_count": 0, **(table if day == missing[-1] else {})},
+            day,
+        )
+        for day in missing
+    ]
 
 
 def status_tick(project: Project, context: SensorEvaluationContext, graph: Graph) -> SensorResult:
@@ -82,9 +88,13 @@ def status_tick(project: Project, context: SensorEvaluationContext, graph: Graph
         keys = [key for key in keys if repository.asset_graph.has(key)]
         partitions = repository.asset_graph.get(keys[0]).partitions_def if keys else None
         days = list(partitions.get_partition_keys()) if partitions else []
-        if (state := digest(days[:1], days[-1:], keys)) != shown.marked:
-            quiet = list(islice(_quiet_days(instance, keys, days), _DAYS_A_TICK))
-            events, shown.marked = [*events, *quiet], "" if quiet else state
+        if (state := digest(days[:1], days[-1:], repr(keys))) != shown.marked:
+            for key in keys:
+                if len(events) >= _EVENTS_A_TICK:
+                    break
+                events += _quiet_days(instance, key, days)
+            else:
+                shown.marked = state
     return SensorResult(
         asset_events=events, skip_reason=f"Recorded {len(events):,} changes.", cursor=shown.model_dump_json()
     )

@@ -79,7 +79,12 @@ class Config(Section):
             in_path = all(
                 "country" in compile_pattern(pattern).groupindex for pattern in source.pattern or []
             )
-            if not (in_path or source.country or source.country_field or len(self.countries) == 1):
+            if not (
+                in_path
+                or source.country
+                or source.country_field
+                or len(source.countries(self.countries)) == 1
+            ):
                 raise ValueError(
                     f"sources.{name}.pattern has no {{country}}; add it, or set country or country_field"
                 )
@@ -111,4 +116,8 @@ class Config(Section):
     @property
     def raw_tables(self) -> list[tuple[str, str]]:
         """The source and country of each."""
-        return [(source, country) for source in self.active_sources for country in self.countries]
+        return [
+            (name, country)
+            for name, source in self.active_sources.items()
+            for country in source.countries(self.countries)
+        ]
