@@ -6,7 +6,8 @@ COPY . /opt/source
 RUN python -m venv /opt/installer \
     && /opt/installer/bin/pip install --quiet uv \
     && python -m venv --without-pip /opt/venv \
-    && /opt/installer/bin/uv pip install --quiet --compile-bytecode --python /opt/venv /opt/source
+    && /opt/installer/bin/uv pip install --quiet --compile-bytecode --python /opt/venv \
+        --constraint /opt/source/constraints.txt /opt/source
 
 FROM python:3.11-slim
 ARG HEADRACE_ENV=prod
@@ -21,9 +22,11 @@ RUN useradd --uid 10001 --no-create-home --home-dir /opt/project headrace
 COPY --from=build /opt/venv /opt/venv
 COPY platform/aws/entrypoint platform/aws/publish-report platform/aws/deployment.yaml workspace.yaml /opt/headrace/
 COPY --chown=10001 platform/aws/dagster.yaml /opt/dagster/
-# Only the configuration and the models: a project's folder also holds its data.
+# Only the configuration and the code: a project's folder also holds its data.
 COPY --chown=10001 --from=project headrace.yaml /opt/project/
 COPY --chown=10001 --from=project dbt /opt/project/dbt
+# The pattern makes the folder optional.
+COPY --chown=10001 --from=project def[s] /opt/project/defs
 USER 10001
 WORKDIR /opt/project
 # Builds dbt's manifest. It connects to nothing, so any value stands in for the stack's.

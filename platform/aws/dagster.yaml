@@ -47,6 +47,9 @@ retention:
   sensor:
     purge_after_days: {skipped: 1, success: 30, failure: 30}
 
+python_logs:
+  python_log_level: INFO
+
 # Output goes to CloudWatch Logs; files on one container's disk would be of no use to the web server.
 compute_logs:
   module: dagster._core.storage.noop_compute_log_manager

@@ -14,6 +14,14 @@ Parameters:
   PrivateSubnets:
     Type: List<AWS::EC2::Subnet::Id>
     Description: Subnets in at least two zones, with a NAT gateway for ECR, BigQuery and Slack
+  PrivateRouteTables:
+    Type: CommaDelimitedList
+    Default: ""
+    Description: Those subnets' route tables, to get free S3 and DynamoDB endpoints. Leave empty if they have both
+  LandingKeyArn:
+    Type: String
+    Default: ""
+    Description: The ARN of the KMS key that producers encrypt landing's files with, if they use one
   UiAllowedCidr:
     Type: String
     Description: Who may open the Dagster UI, such as your VPN. It has no login, so only private ranges fit
@@ -31,13 +39,16 @@ Parameters:
 
 Conditions:
   HasSlack: !Not [!Equals [!Ref SlackWebhookSecret, ""]]
+  HasLandingKey: !Not [!Equals [!Ref LandingKeyArn, ""]]
+  MakesEndpoints: !Not [!Equals [!Join ["", !Ref PrivateRouteTables], ""]]
 
 Resources:
-  # Data. No bucket is versioned: old versions would keep the rows of erased people.
+  # Data outlives the stack, but a first deploy that fails leaves nothing in the way of the next.
+  # No bucket is versioned: old versions would keep the rows of erased people.
   LandingBucket:
     Type: AWS::S3::Bucket
     DependsOn: QueuePolicy
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketName: !Ref LandingBucketName
@@ -54,7 +65,7 @@ Resources:
 
   LakeBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
@@ -66,7 +77,7 @@ Resources:
 
   ReportBucket:
     Type: AWS::S3::Bucket
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BucketEncryption:
@@ -78,7 +89,7 @@ Resources:
 
   Ledger:
     Type: AWS::DynamoDB::Table
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       BillingMode: PAY_PER_REQUEST
@@ -104,7 +115,7 @@ Resources:
 
   DatabasePassword:
     Type: AWS::SecretsManager::Secret
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties:
       Description: The password of Dagster's database
@@ -136,7 +147,7 @@ Resources:
 
   Logs:
     Type: AWS::Logs::LogGroup
-    DeletionPolicy: Retain
+    DeletionPolicy: RetainExceptOnCreate
     UpdateReplacePolicy: Retain
     Properties: {RetentionInDays: 30}
 
@@ -206,7 +217,25 @@ Resources:
       TreatMissingData: notBreaching
       AlarmActions: [!Ref Alarms]
 
-  # Network
+  # Network. Without gateway endpoints, every byte to and from S3 is billed by the NAT gateway.
+  S3Endpoint:
+    Type: AWS::EC2::VPCEndpoint
+    Condition: MakesEndpoints
+    Properties:
+      VpcEndpointType: Gateway
+      ServiceName: !Sub "com.amazonaws.${AWS::Region}.s3"
+      VpcId: !Ref Vpc
+      RouteTableIds: !Ref PrivateRouteTables
+
+  LedgerEndpoint:
+    Type: AWS::EC2::VPCEndpoint
+    Condition: MakesEndpoints
+    Properties:
+      VpcEndpointType: Gateway
+      ServiceName: !Sub "com.amazonaws.${AWS::Region}.dynamodb"
+      VpcId: !Ref Vpc
+      RouteTableIds: !Ref PrivateRouteTables
+
   WorkerGroup:
     Type: AWS::EC2::SecurityGroup
     Properties: {GroupDescription: Headrace workers, VpcId: !Ref Vpc}
@@ -290,6 +319,7 @@ Resources:
             Statement:
               - {Effect: Allow, Action: s3:ListBucket, Resource: [!GetAtt LandingBucket.Arn, !GetAtt LakeBucket.Arn]}
               - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${LandingBucket.Arn}/*"}
+              - !If [HasLandingKey, {Effect: Allow, Action: kms:Decrypt, Resource: !Ref LandingKeyArn}, !Ref "AWS::NoValue"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload]
                 Resource: !Sub "${LakeBucket.Arn}/*"
@@ -315,6 +345,7 @@ Resources:
               - {Effect: Allow, Action: s3:GetBucketNotification, Resource: !GetAtt LandingBucket.Arn}
               - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${ReportBucket.Arn}/*"}
               - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${LandingBucket.Arn}/*"}
+              - !If [HasLandingKey, {Effect: Allow, Action: kms:Decrypt, Resource: !Ref LandingKeyArn}, !Ref "AWS::NoValue"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
                 Resource: !Sub "${LakeBucket.Arn}/*"
@@ -336,7 +367,9 @@ Resources:
               - Effect: Allow
                 Action: [ecs:DescribeTasks, ecs:StopTask, ecs:TagResource]
                 Resource: !Sub "arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task/${Cluster}/*"
-              - {Effect: Allow, Action: ecs:DescribeTaskDefinition, Resource: "*"}  # It takes no resource.
+              - Effect: Allow
+                Action: [ecs:DescribeTaskDefinition, ec2:DescribeSubnets, ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints]
+                Resource: "*"  # These are for `doctor`, and take no resource.
 
   WebRole:
     Type: AWS::IAM::Role
@@ -361,7 +394,6 @@ Resources:
               - Effect: Allow
                 Action: [ecs:DescribeTasks, ecs:StopTask]
                 Resource: !Sub "arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task/${Cluster}/*"
-              - {Effect: Allow, Action: ecs:DescribeTaskDefinition, Resource: "*"}  # It takes no resource.
 
   # Compute. The three containers share their variables; a template cannot say so once.
   Cluster:

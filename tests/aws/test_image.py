@@ -15,7 +15,7 @@ from string import Template
 import pytest
 import requests
 
-from headrace.launcher.ecs import WORKER_COMMAND
+from headrace.launcher.tasks import WORKER_COMMAND
 from support.daemon import Service, free_port
 from support.ecs_calls import Calls
 from support.ecs_rig import deploy
@@ -68,8 +68,11 @@ class Image:
     def _copy(self, rest):
         stage = re.search(r"--from=(\w+)", rest)
         *names, target = [word for word in rest.split() if not word.startswith("--")]
+        context = self._sources[stage and stage[1]]
         for name in names:
-            source = self._sources[stage and stage[1]] / name.lstrip("/")
+            source = next(context.glob(name), None) if "[" in name else context / name.lstrip("/")
+            if source is None:
+                continue
             if stage and stage[1] == "build":  # As good as a copy, and much faster.
                 (self.root / "opt").mkdir(exist_ok=True)
                 source.rename(self.placed(target))
@@ -110,6 +113,10 @@ def image(tmp_path_factory):
     project.land("events/sg/2026-03-02/private.jsonl", view("someone", "08:00"))
     (project.root / "dbt/models").mkdir(parents=True)
     (project.root / "dbt/models/own_model.sql").write_text("select country from {{ ref('sessions') }}")
+    (project.root / "defs").mkdir()
+    (project.root / "defs/own.py").write_text(
+        "import dagster\n\nown_asset = dagster.AssetSpec('own_asset')\n"
+    )
     yield Image(folder, project.root)
     shutil.rmtree(folder)
 
@@ -133,6 +140,15 @@ def test_it_is_not_root_and_holds_the_manifest_but_no_data(image):
     assert len(list(image.folder.glob(".headrace/prod/dbt/parse-*/manifest.json"))) == 1
     assert not (image.folder / "landing").exists()
     assert image.run(*image.default_command, "--help").returncode == 0
+
+
+def test_it_has_the_versions_that_were_tested(image):
+    script = "import importlib.metadata as m; print(*(f'{d.name}=={d.version}' for d in m.distributions()))"
+    installed = set(re.sub("[_]", "-", image.run("python", "-c", script).stdout.lower()).split())
+    pinned = {line.split()[0] for line in (CHECKOUT / "constraints.txt").read_text().splitlines()}
+    names = {pin.partition("==")[0] for pin in pinned}
+    assert len(installed & pinned) > 100
+    assert {found for found in installed - pinned if found.partition("==")[0] in names} == set()
 
 
 def test_googles_credentials_become_a_private_file(image, tmp_path):
@@ -178,6 +194,7 @@ def test_the_services_start_on_the_built_in_manifest_and_stop_on_sigterm(
 
     with service("WebTask") as web, service("DaemonTask") as daemon:
         web.wait_for(lambda: "own_model" in ask("{ assetNodes { assetKey { path } } }"), "the user's model")
+        assert "own_asset" in ask("{ assetNodes { assetKey { path } } }")
         daemon.wait_for(lambda: ("DaemonRole", "sqs:ReceiveMessage") in calls.seen, "the queue's sensor")
         # The entry point has become the command, so a signal for the container's process is the command's.
         assert "dagster-daemon" in Path(f"/proc/{daemon.process.pid}/cmdline").read_text()

@@ -6,7 +6,7 @@ from unittest.mock import patch
 import pytest
 
 from headrace.doctor import examine
-from support.aws import unique
+from support.aws import denial, unique
 from support.daemon import free_port
 from support.ecs_calls import Calls
 from support.ecs_rig import container_variables, deploy
@@ -35,10 +35,29 @@ def problems(sandbox):
 def test_the_stack_is_sound_and_the_daemons_role_may_check_it(cloud, stack, sandbox, monkeypatch):
     calls = Calls(stack)
     monkeypatch.setattr(cloud, "hooks", [calls])
-    parts = ["landing", "ledger", "lake", "queue", "cluster", "task definition", "run storage", "warehouse"]
+    cloud.upload(stack.values["LandingBucket"], "events/sg/a.jsonl", b"{}")
+    parts = ["landing", "ledger", "lake", "queue", "cluster", "task definition", "network", "run storage"]
+    parts.append("warehouse")
     assert sandbox.cli("doctor").stdout.splitlines() == [f"ok   {part}" for part in parts]
     assert ("DaemonRole", "ecs:DescribeClusters") in calls.seen
     assert calls.denied == set()
+
+
+def test_it_finds_a_kms_key_that_it_may_not_use_and_a_subnet_without_endpoints(cloud, stack, sandbox):
+    bucket, ec2 = stack.values["LandingBucket"], cloud.client("ec2")
+    cloud.upload(bucket, "events/sg/plain.jsonl", b"{}")
+    cloud.client("s3").put_object(
+        Bucket=bucket, Key="users/sg/secret", Body=b"{}", ServerSideEncryption="aws:kms", SSEKMSKeyId="theirs"
+    )
+    table = ec2.create_route_table(VpcId=stack.values["Vpc"])["RouteTable"]["RouteTableId"]
+    ec2.associate_route_table(RouteTableId=table, SubnetId=stack.values["PrivateSubnets"][1])
+    with cloud.hooked(lambda request: request.method == "GET" and "secret" in request.path and denial()):
+        found = problems(sandbox)
+    assert list(found) == ["landing", "network"]
+    assert "users/sg/secret is encrypted with theirs; allow" in found["landing"]
+    assert [problem.partition(", so")[0] for problem in found["network"].split(" | ")] == [
+        f"{table} has no gateway endpoint for {service}" for service in ("s3", "dynamodb")
+    ]
 
 
 def test_it_names_everything_that_is_missing(cloud, stack, sandbox):

@@ -4,17 +4,18 @@ import json
 import os
 import re
 import time
+from dataclasses import replace
 from unittest.mock import patch
 
 import pytest
 from dagster import DagsterEvent, DagsterInstance, DagsterRunStatus
 from dagster._core.code_pointer import ModuleCodePointer
-from dagster._core.launcher.base import LaunchRunContext, WorkerStatus
 from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from headrace.launcher import supervision, tags
+from headrace.launcher.internals import LaunchRunContext, WorkerStatus
 from headrace.launcher.spot import SpotRunLauncher
-from headrace.runs import fail_dead_runs
+from headrace.runs import fail_dead_runs, heartbeat
 from headrace_assets.lake.scanning import requeued
 from headrace_resources.errors import UsageError
 from headrace_resources.ledger import Job
@@ -50,7 +51,8 @@ def fleet(cloud, monkeypatch):
 def instance(deployed):
     deployed.configure(workers={})
     ledger = deployed.project.ledger
-    ledger.put_many([requeued(ledger.get(PATH) or Job(PATH, "events", "sg", "2026-03-02", size=2**30))])
+    job = ledger.get(PATH) or Job(PATH, "events", "sg", "2026-03-02", size=2**30)
+    ledger.put_many([replace(requeued(job), interruptions=0)])
     with DagsterInstance.get() as instance:
         yield instance
         for run in instance.get_runs():
@@ -65,14 +67,14 @@ def launch(instance, paths=(PATH,), run_tags=()):
 
 def test_a_request_keeps_to_the_limits_of_ecs_whatever_the_batch(instance, fleet):
     run = launch(instance, [PATH, *(f"{'long' * 200}/{number}" for number in range(20))])
-    (task,) = fleet.tasks
+    (task,), subnets = fleet.tasks, os.environ["HEADRACE_SUBNETS"].split(",")
     overrides = task.request["overrides"]
     assert (task.provider, overrides["cpu"], overrides["memory"]) == ("FARGATE_SPOT", "4096", "16384")
     assert overrides["ephemeralStorage"] == {"sizeInGiB": 35}
     assert len(json.dumps(overrides)) < 8192
     assert os.environ["DAGSTER_PG_PASSWORD"] not in json.dumps(task.request)
     assert "launchType" not in task.request
-    assert task.request["networkConfiguration"]["awsvpcConfiguration"]["subnets"] == ["subnet-a", "subnet-b"]
+    assert task.request["networkConfiguration"]["awsvpcConfiguration"]["subnets"] == subnets
     assert {tag["key"]: tag["value"] for tag in task.request["tags"]}["dagster/run_id"] == run.run_id
     for tag in task.request["tags"]:
         assert re.fullmatch(r"[\w +\-=.:/@]{1,128}", tag["key"])
@@ -94,9 +96,48 @@ def test_no_spot_capacity_means_on_demand(deployed, instance, fleet, provider, r
 
 def test_another_refusal_does_not_cost_on_demand_prices(instance, fleet):
     fleet.refusals["FARGATE_SPOT"] = "ATTRIBUTE"
-    with pytest.raises(Exception, match="ATTRIBUTE"):
-        launch(instance)
-    assert fleet.tasks == []
+    run = launch(instance)
+    assert (run.status, fleet.tasks) == (DagsterRunStatus.FAILURE, [])
+    assert "ATTRIBUTE" in instance.all_logs(run.run_id)[-1].message
+
+
+def test_a_quota_gives_a_smaller_worker_or_a_wait_and_never_costs_an_attempt(deployed, instance, fleet):
+    fleet.vcpu_quota, project = 3, deployed.project
+    launch(instance)
+    assert [(task.provider, task.memory_gib) for task in fleet.tasks] == [("FARGATE_SPOT", 8)]
+    for _ in range(6):  # Each waits until Dagster gives up on it.
+        run = launch(instance)
+        assert run.run_id in [going.run_id for going in supervision.supervise(project, instance)]
+        assert "limit on the number of vCPUs" in reread(instance, run).tags[tags.WAITING]
+        instance.report_run_failed(run)
+        instance.add_run_tags(run.run_id, {"dagster/failure_reason": "START_TIMEOUT"})
+    run, cancelled = launch(instance), launch(instance, [PATH, "other"])
+    supervision.supervise(project, instance)
+    assert (project.ledger.get(PATH).status, project.ledger.get(PATH).attempts) == ("IN_QUEUE", 0)
+    fleet.vcpu_quota = 6
+    supervision.supervise(project, instance)
+    assert [(task.provider, task.memory_gib) for task in fleet.tasks[1:]] == [("FARGATE_SPOT", 16)]
+    (waiting,) = {run.run_id, cancelled.run_id} - {fleet.tasks[1].run_id}
+    assert instance.run_launcher.terminate(waiting)
+    assert instance.get_run_by_id(waiting).status is DagsterRunStatus.CANCELED
+
+
+@pytest.mark.parametrize(
+    "is_worker", [False, True], ids=["a command", "a worker whose task was not recorded"]
+)
+def test_a_run_on_another_machine_is_dead_once_it_falls_silent(instance, monkeypatch, is_worker):
+    run, health = add_run(instance, [], status=DagsterRunStatus.STARTED), instance.run_launcher
+    instance.add_run_tags(run.run_id, {tags.WORKER_OF: run.run_id if is_worker else "", tags.TASK: ""})
+    with monkeypatch.context() as patched:
+        patched.setattr("headrace.runs._SILENT_SECONDS", 0.2)
+        with heartbeat(instance, run.run_id) as first:
+            while not first.keys() <= reread(instance, run).tags.keys():
+                time.sleep(0.05)
+    run = reread(instance, run)
+    assert health.check_run_worker_health(run).status is WorkerStatus.RUNNING
+    with patch("headrace.runs.time", wraps=time) as clock:
+        clock.time.return_value = time.time() + 125
+        assert health.check_run_worker_health(run).status is WorkerStatus.NOT_FOUND
 
 
 def test_a_task_that_never_gets_an_instance_is_stopped_and_the_next_is_on_demand(deployed, instance, fleet):

@@ -73,7 +73,7 @@ class Gate:
 
 
 @pytest.fixture(scope="module")
-def rig(cloud, tmp_path_factory):
+def shared_rig(cloud, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rig")
     config = {"workers": {"heavy_bytes": 1000}, "sensors": {"fold_seconds": 3600}}
     with running_rig(cloud, folder, **config) as rig:
@@ -81,6 +81,18 @@ def rig(cloud, tmp_path_factory):
         cloud.hooks.insert(0, rig.gate)
         yield rig
         rig.gate.allowed.clear()
+
+
+@pytest.fixture
+def rig(shared_rig):
+    """Each test finds the rig as the first one does, but for what has landed."""
+    yield (rig := shared_rig)
+    rig.gate.allowed.clear()
+    rig.gate.stuck.clear()
+    rig.gate.hides_ledger = False
+    rig.fleet.refusals.clear()
+    rig.fleet.refused.clear()
+    rig.fleet.on_launch = rig.start_worker
 
 
 def land(rig, files, *, dispatch=True):
@@ -202,7 +214,7 @@ def test_a_backfill_leaves_heavy_files_to_a_worker(rig):
     land(rig, files, dispatch=False)
     rig.gate.operator_queries = 0
     with rig.as_operator(), ThreadPoolExecutor() as pool:
-        status = int(any(job.is_failing for job in rig.jobs().values()))  # An earlier test's bad file.
+        status = int(any(job.is_failing for job in rig.jobs().values()))  # Another test's bad file.
         days = ["--from", "2026-03-02", "--to", "2026-03-02"]
         backfill = pool.submit(rig.sandbox.cli, "backfill", *days, status=status)
         # Far more than it asks before it starts to wait.
@@ -235,6 +247,9 @@ def test_a_light_file_stays_local_and_its_run_can_be_cancelled_from_another_cont
 
 
 def test_the_published_report_has_the_workers_cost(rig):
+    if not rig.fleet.tasks:
+        land(rig, batch("e", 2))
+        assert_as_undisturbed(rig)
     bucket, variables = rig.stack.values["ReportBucket"], os.environ | rig.variables("DaemonTask")
     subprocess.run([AWS_FOLDER / "publish-report", bucket], cwd=rig.folder, env=variables, check=True)
     page = rig.cloud.client("s3").get_object(Bucket=bucket, Key="report.html")["Body"].read().decode()

@@ -39,7 +39,8 @@ def test_the_table_is_the_one_that_the_ledger_needs():
 def test_data_is_encrypted_private_and_outlives_the_stack():
     for name in ["LandingBucket", "LakeBucket", "Ledger", "Database", "DatabasePassword", "Logs"]:
         resource = TEMPLATE["Resources"][name]
-        assert {resource["DeletionPolicy"], resource["UpdateReplacePolicy"]} <= {"Retain", "Snapshot"}
+        policies = (resource["DeletionPolicy"], resource["UpdateReplacePolicy"])
+        assert policies in [("RetainExceptOnCreate", "Retain"), ("Snapshot", "Snapshot")]
     for bucket in map(STACK.properties, of_type("AWS::S3::Bucket")):
         assert bucket["BucketEncryption"]
         assert list(bucket["PublicAccessBlockConfiguration"].values()) == [True] * 4
@@ -78,7 +79,13 @@ def test_roles_name_each_action_and_resource():
             assert "*" not in str(statement["Action"])
             if "*" in listed(statement["Resource"]):
                 unscoped.update(listed(statement["Action"]))
-    assert unscoped == {"ecr:GetAuthorizationToken", "ecs:DescribeTaskDefinition"}
+    network = {"ec2:DescribeSubnets", "ec2:DescribeRouteTables", "ec2:DescribeVpcEndpoints"}
+    assert unscoped == {"ecr:GetAuthorizationToken", "ecs:DescribeTaskDefinition", *network}
+    keyed = Stack({"HasLandingKey": True})
+    readers = [
+        role for role in of_type("AWS::IAM::Role") if keyed.allows(role, "kms:Decrypt", "LandingKeyArn")
+    ]
+    assert readers == ["WorkerRole", "DaemonRole"]
     for role in ("WorkerRole", "DaemonRole", "WebRole"):
         assert not STACK.allows(role, "s3:PutObject", "LandingBucket.Arn/file")
     assert STACK.allows("WorkerRole", "s3:PutObject", "LakeBucket.Arn/file")
@@ -122,6 +129,7 @@ def test_it_deploys_on_ministack_and_an_upload_reaches_the_queue(ministack):
         "LandingBucketName": "deliveries",
         "Vpc": vpc,
         "PrivateSubnets": ",".join(subnets),
+        "PrivateRouteTables": ec2.create_route_table(VpcId=vpc)["RouteTable"]["RouteTableId"],
         "UiAllowedCidr": "10.8.0.0/16",
         "GoogleCredentialsSecret": secret,
     }

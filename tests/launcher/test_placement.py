@@ -2,25 +2,27 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from headrace.launcher.history import Setback
 from headrace.launcher.placement import place
-from headrace.launcher.tags import Outcome
 from headrace_resources.config.workers import WorkerSettings
 from headrace_resources.errors import UsageError
+from headrace_resources.ledger import Job
 
 MIB, GIB = 2**20, 2**30
 WORKERS = {"cluster": "c", "task_definition": "t", "subnets": "a,b", "security_groups": ["g"]}
 CLOUD = {"landing": "s3://in", "lake": "s3://lake", "ledger": "dynamodb://jobs"}
 SETTINGS = WorkerSettings(**WORKERS)
-INTERRUPTED = Setback(Outcome.INTERRUPTED, 8)
 
 
-def placed(size, *histories):
-    return place(SETTINGS, size, [size], list(histories))
+def job(size, **history):
+    return Job("path", "events", "sg", "2026-03-02", size, **history)
+
+
+def placed(size, **history):
+    return place(SETTINGS, [job(size, **history)])
 
 
 def test_a_light_batch_stays_local():
-    assert placed(256 * MIB - 1, [INTERRUPTED]) is None
+    assert placed(256 * MIB - 1, interruptions=1) is None
 
 
 @pytest.mark.parametrize(
@@ -31,33 +33,28 @@ def test_size_follows_bytes(size, expected):
     assert (worker.vcpus, worker.memory_gib, worker.disk_gib) == expected
 
 
-@pytest.mark.parametrize(
-    ("histories", "is_spot"),
-    [
-        ([[]], True),
-        ([[INTERRUPTED], [INTERRUPTED]], True),
-        ([[], [INTERRUPTED, INTERRUPTED]], False),
-        ([[Setback(Outcome.NO_CAPACITY, 8)]], False),
-        ([[Setback(Outcome.FAILED, 8)] * 3], True),
-    ],
-)
-def test_the_unluckiest_file_decides_on_spot(histories, is_spot):
-    assert placed(GIB, *histories).is_spot is is_spot
+@pytest.mark.parametrize(("counts", "is_spot"), [([0], True), ([1, 1], True), ([0, 2], False)])
+def test_the_unluckiest_file_decides_on_spot(counts, is_spot):
+    assert place(SETTINGS, [job(GIB, interruptions=count) for count in counts]).is_spot is is_spot
 
 
 @pytest.mark.parametrize(
-    ("killed_at", "expected"),
-    [([0], (2, 8)), ([8], (2, 16)), ([8, 16], (2, 16)), ([16], (8, 32)), ([120], (16, 120))],
+    ("killed_at", "expected"), [(0, (2, 8)), (8, (2, 16)), (16, (8, 32)), (120, (16, 120))]
 )
-def test_memory_doubles_once_even_when_what_is_left_is_light(killed_at, expected):
-    worker = placed(1, [Setback(Outcome.OUT_OF_MEMORY, memory) for memory in killed_at])
+def test_memory_doubles_even_when_what_is_left_is_light(killed_at, expected):
+    worker = placed(1, outgrown_gib=killed_at)
     assert (worker.vcpus, worker.memory_gib) == expected
+
+
+def test_a_smaller_worker_keeps_the_memory_that_the_batch_needs():
+    worker = placed(GIB, outgrown_gib=8).on_demand().smaller
+    assert (worker.is_spot, worker.vcpus, worker.memory_gib, worker.smaller) == (False, 2, 16, None)
 
 
 @settings(derandomize=True, deadline=None, max_examples=60, database=None)
 @given(st.lists(st.integers(0, 2**42), min_size=1, max_size=20), st.integers(0, 120))
 def test_every_size_is_one_that_fargate_offers(sizes, killed_at):
-    worker = place(SETTINGS, sum(sizes), sizes, [[Setback(Outcome.OUT_OF_MEMORY, killed_at)]])
+    worker = place(SETTINGS, [job(size, outgrown_gib=killed_at) for size in sizes])
     least, most, step = {2: (4, 16, 1), 4: (8, 30, 1), 8: (16, 60, 4), 16: (32, 120, 8)}[worker.vcpus]
     assert least <= worker.memory_gib <= most
     assert worker.memory_gib % step == 0

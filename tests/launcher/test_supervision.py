@@ -1,5 +1,6 @@
 """The decisions of supervision, on a real ledger and instance. tests/aws has the real workers."""
 
+import json
 import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -10,7 +11,6 @@ from dagster import DagsterInstance, DagsterRunStatus
 
 from headrace.launcher import supervision, tags
 from headrace.launcher.costs import worker_costs
-from headrace.launcher.history import setbacks
 from headrace.launcher.supervision import supervise
 from headrace.launcher.tasks import Task
 from headrace_assets.lake import leases
@@ -75,28 +75,34 @@ class World:
         return [run.run_id for run in supervise(self.project, self.instance)]
 
     def statuses(self):
-        return [job.status for job in self.ledger.between()]
+        return [Status.IN_QUEUE if leases.is_claimable(job) else job.status for job in self.ledger.between()]
 
 
 @pytest.mark.parametrize(
-    ("how", "started", "outcome"),
+    ("how", "started", "outcome", "attempts", "interruptions"),
     [
-        (RECLAIMED, True, "interrupted"),
-        (RECLAIMED, False, "interrupted"),
-        ({"stopCode": "TerminationNotice"}, True, "interrupted"),
-        ({"stoppedReason": "Your Spot Task was interrupted."}, True, "interrupted"),
-        ({"containers": [{"exitCode": 137}]}, True, "interrupted"),
-        (OUT_OF_MEMORY, True, "out_of_memory"),
-        ({"stoppedReason": "RESOURCE:MEMORY"}, False, "no_capacity"),
-        ({"stoppedReason": "CannotPullContainerError"}, False, "failed"),
-        ({"containers": [{"exitCode": 0}]}, True, "failed"),
+        (RECLAIMED, True, "interrupted", [0, 0], 1),
+        (RECLAIMED, False, "interrupted", [0, 0], 1),
+        ({"stopCode": "TerminationNotice"}, True, "interrupted", [0, 0], 1),
+        ({"stoppedReason": "Your Spot Task was interrupted."}, True, "interrupted", [0, 0], 1),
+        ({"containers": [{"exitCode": 137}]}, True, "interrupted", [0, 0], 1),
+        (OUT_OF_MEMORY, True, "out_of_memory", [1, 0], 0),
+        ({"stoppedReason": "RESOURCE:MEMORY"}, False, "no_capacity", [0, 0], 0),
+        ({"stoppedReason": "CannotPullContainerError"}, False, "failed", [1, 1], 0),
+        ({"containers": [{"exitCode": 0}]}, True, "failed", [1, 0], 0),
     ],
 )
-def test_a_stopped_task_ends_its_run_and_no_file_is_blamed(world, how, started, outcome):
+def test_a_stopped_task_ends_its_run_and_frees_its_files(
+    world, how, started, outcome, attempts, interruptions
+):
     world.ahead = 60
     run = world.lose(how, started=started)
     assert (run.status, run.tags[tags.OUTCOME]) == (DagsterRunStatus.FAILURE, outcome)
-    assert [(job.status, job.attempts) for job in world.ledger.between()] == [(Status.IN_QUEUE, 0)] * 2
+    jobs = sorted(leases.claimable(world.ledger), key=lambda job: job.path)
+    assert [(job.attempts, job.interruptions) for job in jobs] == [
+        (count, interruptions) for count in attempts
+    ]
+    assert {job.outgrown_gib for job in jobs} == {8 if outcome == "out_of_memory" else None}
 
 
 def test_a_run_keeps_its_files_until_its_task_has_stopped(world):
@@ -137,27 +143,29 @@ def test_an_unexplained_failure_waits_twice_as_long_each_time(world):
         assert world.busy() == []
 
 
-@pytest.mark.parametrize(
-    ("how", "times", "words"),
-    [(OUT_OF_MEMORY, 2, "out of memory twice"), (CRASHED, 3, "crashed three times")],
-)
-def test_a_file_that_kills_its_worker_fails_alone(world, how, times, words):
+@pytest.mark.parametrize(("how", "words"), [(OUT_OF_MEMORY, "out_of_memory: OutOf"), (CRASHED, "as failed")])
+def test_a_file_that_kills_its_worker_fails_alone(world, how, words):
     world.ahead = 100
-    for _ in range(times):
+    for _ in range(leases.MAX_ATTEMPTS):
         assert world.statuses() == [Status.IN_QUEUE] * 2
         world.lose(how)
     assert world.statuses() == [Status.FAILURE, Status.IN_QUEUE]
     assert words in world.ledger.get("held").error
 
 
-def test_retries_are_bounded_until_the_file_is_queued_again(world):
-    for _ in range(supervision.MAX_SETBACKS):
-        assert world.statuses() == [Status.IN_QUEUE] * 2
-        world.lose(RECLAIMED)
+def test_interruptions_are_free_only_on_spot(world):
+    for spot in (True, False):
+        for _ in range(leases.MAX_ATTEMPTS):
+            assert world.statuses() == [Status.IN_QUEUE] * 2
+            world.lose({"containers": [{"exitCode": 137}]}, spot=spot, started=False)
     jobs = list(world.ledger.between())
-    assert [(job.status, job.retryable, job.attempts) for job in jobs] == [(Status.FAILURE, True, 0)] * 2
-    assert "SpotInterruption" in jobs[0].error
-    assert setbacks(world.instance, map(requeued, jobs)) == {"held": [], "waiting": []}
+    assert [(job.status, job.retryable, job.attempts) for job in jobs] == [(Status.FAILURE, True, 5)] * 2
+
+
+def test_a_job_stored_without_the_workers_history_opens():
+    stored = json.loads(Job("a", "events", "sg", "2026-03-02", attempts=2).to_json())
+    del stored["interruptions"], stored["outgrown_gib"]
+    assert Job.from_json(json.dumps(stored)) == Job("a", "events", "sg", "2026-03-02", attempts=2)
 
 
 def test_cancelling_stops_the_batch_but_not_content_that_came_later(world):
@@ -174,9 +182,10 @@ def test_a_dead_local_run_frees_its_files(world):
     leases.claim(world.ledger, "held", leases.new_owner(run.run_id))
     assert world.busy() == [run.run_id]
     world.instance.report_run_failed(run)
-    world.ahead = 10
+    world.ahead = 11
     assert world.busy() == []
     assert world.statuses() == [Status.IN_QUEUE] * 2
+    assert [job.attempts for job in world.ledger.between()] == [1, 0]
 
 
 def test_costs_come_from_size_seconds_and_prices(world):

@@ -22,6 +22,7 @@ RECLAIMED = {"stopCode": "SpotInterruption", "stoppedReason": "Your Spot Task wa
 NO_CAPACITY = (
     "Capacity is unavailable at this time. Please try again later or in a different availability zone"
 )
+OVER_QUOTA = "You\u2019ve reached the limit on the number of vCPUs you can run concurrently"
 
 
 class Task:
@@ -96,6 +97,7 @@ class Fleet:
         self.tasks = []
         self.refusals = {}
         self.refused = []
+        self.vcpu_quota = 4000
         self.most_at_once = 0
         self._guard = threading.Lock()
 
@@ -112,7 +114,8 @@ class Fleet:
 
     def _run(self, request):
         task = Task(len(self.tasks), request)
-        if reason := self.refusals.get(task.provider):
+        vcpus = sum(int(found.request["overrides"]["cpu"]) for found in [task, *self.running]) / 1024
+        if reason := self.refusals.get(task.provider) or (vcpus > self.vcpu_quota and OVER_QUOTA):
             self.refused.append(task)
             return {"tasks": [], "failures": [{"reason": reason}]}
         self.on_launch(task)

@@ -1,6 +1,7 @@
 """Records which permissions each role's requests need. A process's access key id is its role's name."""
 
 import re
+from urllib.parse import parse_qs
 
 from support.aws import operation
 from support.ecs_stack import ACCOUNT, REGION
@@ -35,7 +36,11 @@ def _ecs(name, body, stack):
         task = stack.properties("WorkerTask")
         passing = {"iam:PassedToService": "ecs-tasks.amazonaws.com"}
         return [
-            ("ecs:RunTask", body["taskDefinition"], {"ecs:cluster": full("cluster", body["cluster"])}),
+            (
+                "ecs:RunTask",
+                full("task-definition", body["taskDefinition"]),
+                {"ecs:cluster": full("cluster", body["cluster"])},
+            ),
             ("ecs:TagResource", arn("ecs", f"task/{body['cluster']}/new"), {}),
             *(("iam:PassRole", task[role], passing) for role in ("TaskRoleArn", "ExecutionRoleArn")),
         ]
@@ -47,6 +52,8 @@ def _ecs(name, body, stack):
 def _needs(service, request, stack):
     if service == "s3":
         return _s3(request)
+    if service == "ec2":
+        return [(f"ec2:{parse_qs(request.get_data(as_text=True))['Action'][0]}", "*", {})]
     name, body = operation(request), request.get_json(force=True, silent=True) or {}
     if service == "ecs":
         return _ecs(name, body, stack)

@@ -36,6 +36,10 @@ def deploy(cloud, database_port=5432):
     table = cloud.ledger().removeprefix("dynamodb://")
     queue, _ = cloud.queue(visibility=Stack().properties("Queue")["VisibilityTimeout"])
     cloud.notify(buckets["LandingBucket"], queue)
+    ec2 = cloud.client("ec2")
+    vpc = ec2.create_vpc(CidrBlock="10.0.0.0/16")["Vpc"]["VpcId"]
+    subnets = [ec2.create_subnet(VpcId=vpc, CidrBlock=f"10.0.{n}.0/24")["Subnet"]["SubnetId"] for n in (1, 2)]
+    tables = ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["RouteTables"]
     stack = Stack(
         {
             "AWS::StackName": name,
@@ -47,11 +51,15 @@ def deploy(cloud, database_port=5432):
             "Queue.Arn": cloud.queue_arn(queue),
             "Cluster": name,
             "Cluster.Arn": arn("ecs", f"cluster/{name}"),
-            "PrivateSubnets": ["subnet-a", "subnet-b"],
+            "PrivateSubnets": subnets,
+            "Vpc": vpc,
+            "PrivateRouteTables": [table["RouteTableId"] for table in tables],
             "Database.Endpoint.Address": "127.0.0.1",
             "Database.Endpoint.Port": str(database_port),
         }
     )
+    for endpoint in ("S3Endpoint", "LedgerEndpoint"):
+        ec2.create_vpc_endpoint(**stack.properties(endpoint))
     ecs = cloud.client("ecs")
     ecs.create_cluster(clusterName=name, **_as_api(stack.properties("Cluster")))
     registered = ecs.register_task_definition(**_as_api(stack.properties("WorkerTask")))

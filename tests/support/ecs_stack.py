@@ -37,8 +37,8 @@ class Stack:
                 return re.sub(r"\$\{([^}]+)\}", lambda found: self._value(found[1]), text)
             case {"Fn::Join": [joint, parts]}:
                 return joint.join(listed(self.resolved(parts)))
-            case {"Fn::If": [_, _, otherwise]}:  # Every condition is an option that is off by default.
-                return self.resolved(otherwise)
+            case {"Fn::If": [condition, then, otherwise]}:  # Each is an option, off unless it has a value.
+                return self.resolved(then if condition in self.values else otherwise)
             case dict():
                 return {key: self.resolved(value) for key, value in node.items()}
             case list():

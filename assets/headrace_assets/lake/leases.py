@@ -60,11 +60,17 @@ def interrupted(job: Job) -> Job:
     return replace(job, status=Status.IN_QUEUE, owner=None, attempts=job.attempts - 1)
 
 
-def release_run(ledger: Ledger, run_id: str, change: Callable[[Job], Job] = interrupted) -> None:
+def lost(job: Job, cause: str, *, was_claimed: bool) -> Job:
+    """Its run died, which costs an attempt. One that was in hand stays PROCESSING, so ingest suspects it."""
+    job = replace(job, attempts=job.attempts + (not was_claimed), error=cause, owner=None, lease_until=0)
+    return given_up(job) if job.attempts >= MAX_ATTEMPTS else job
+
+
+def release_run(ledger: Ledger, run_id: str) -> None:
     """Frees the jobs that a stopped run still holds."""
     for job in ledger.with_status(Status.PROCESSING):
         if run_of(job.owner) == run_id:
-            as_holder(ledger, job, change)
+            as_holder(ledger, job, interrupted)
 
 
 def kept_alive(ledger: Ledger, held: Job) -> AbstractContextManager[None]:

@@ -28,6 +28,7 @@ def _checks(project: Project) -> dict[str, Check]:
 
         checks["cluster"] = workers.cluster
         checks["task definition"] = workers.task_definition
+        checks["network"] = workers.network
         checks["run storage"] = workers.run_storage
     return checks | {"warehouse": places.warehouse}
 

@@ -2,14 +2,45 @@
 
 import uuid
 from collections.abc import Iterator
+from itertools import islice
 
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
 
+_LISTED = 10_000
+
+
+def _unreadable_objects(project: Project) -> Iterator[str]:
+    """Reads a byte of each folder's newest object. Listing and HEAD both pass without its KMS key."""
+    from botocore.exceptions import ClientError
+
+    from headrace_resources import aws
+    from headrace_resources.stores.s3 import S3Store
+
+    store, s3 = S3Store(project.landing.url), aws.client("s3")
+    entries = sorted(islice(store.list(), _LISTED), key=lambda entry: entry.changed_at)
+    newest = {entry.path.partition("/")[0] * ("/" in entry.path): entry for entry in entries if entry.size}
+    for entry in newest.values():
+        named, url = {"Bucket": store.bucket, "Key": store.prefix + entry.path}, f"{store.url}/{entry.path}"
+        with aws.explained(url):
+            key = s3.head_object(**named).get("SSEKMSKeyId")
+            try:
+                s3.get_object(**named, Range="bytes=0-0")["Body"].close()
+            except ClientError as error:
+                if key and aws.error_code(error) == "AccessDenied":
+                    yield (
+                        f"{url} is encrypted with {key}; allow the daemon and the workers kms:Decrypt on it, "
+                        "as the stack's LandingKeyArn does"
+                    )
+                elif aws.error_code(error) != "InvalidObjectState":  # Old files may be archived.
+                    raise
+
 
 def landing(project: Project) -> Iterator[str]:
-    if first := next(project.landing.list(), None):
-        project.landing.stat(first.path)  # On S3, reading takes another permission than listing.
+    if project.landing.url.startswith("s3://"):
+        yield from _unreadable_objects(project)
+    else:
+        next(project.landing.list(), None)
     inbox, lake = (project.location(place) for place in (project.config.landing, project.config.lake))
     if f"{lake}/".startswith(f"{inbox.rstrip('/')}/"):
         yield f"the lake {lake} lies inside landing, where its files would look like deliveries; move it"

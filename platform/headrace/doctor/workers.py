@@ -55,6 +55,29 @@ def task_definition(project: Project) -> Iterator[str]:
             yield f"workers have {name}={theirs} and this process has {ours}; make them the same"
 
 
+def network(project: Project) -> Iterator[str]:
+    settings, ec2 = project.config.workers, aws.client("ec2")
+    assert settings
+    with aws.explained("the workers' subnets"):
+        vpc = ec2.describe_subnets(SubnetIds=settings.subnets)["Subnets"][0]["VpcId"]
+        in_vpc = [{"Name": "vpc-id", "Values": [vpc]}]
+        tables = ec2.describe_route_tables(Filters=in_vpc)["RouteTables"]
+        endpoints = ec2.describe_vpc_endpoints(Filters=in_vpc)["VpcEndpoints"]
+    by_subnet = {
+        "main" if tie.get("Main") else tie.get("SubnetId"): table["RouteTableId"]
+        for table in tables
+        for tie in table["Associations"]
+    }
+    used = {by_subnet.get(subnet) or by_subnet["main"] for subnet in settings.subnets}
+    for service in ("s3", "dynamodb"):
+        ours = [found for found in endpoints if found["ServiceName"].endswith(f".{service}")]
+        if lacking := used.difference(*(found.get("RouteTableIds", []) for found in ours)):
+            yield (
+                f"{', '.join(sorted(lacking))} has no gateway endpoint for {service}, so NAT bills each "
+                "byte; add one, as the stack's PrivateRouteTables does"
+            )
+
+
 def run_storage(project: Project) -> Iterator[str]:
     from dagster import DagsterError
     from dagster_postgres.utils import DagsterPostgresException

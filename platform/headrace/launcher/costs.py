@@ -64,4 +64,4 @@ def worker_costs(
     settled = {tags.OUTCOME: [outcome.value for outcome in Outcome]}
     wanted = RunsFilter(job_name=INGEST_JOB, tags=settled, created_after=since)
     runs = instance.get_runs(wanted, ascending=True)
-    return [_cost(run, prices) for run in runs if tags.is_remote(run) and run.tags.get(tags.TASK)]
+    return [_cost(run, prices) for run in runs if tags.has_task(run)]

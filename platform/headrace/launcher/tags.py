@@ -14,7 +14,8 @@ PROVIDER = "headrace/capacity_provider"
 IS_SPOT = "headrace/spot"
 EARLIER_INTERRUPTIONS = "headrace/earlier_interruptions"
 SECONDS = "headrace/seconds"
-# These belong to dagster-aws.
+# Why ECS has no room for its task yet.
+WAITING = "headrace/waiting"
 CPU_UNITS = "ecs/cpu"
 MEMORY_MIB = "ecs/memory"
 DISK_GIB = "ecs/ephemeral_storage"
@@ -35,6 +36,14 @@ class Outcome(StrEnum):
 
 def is_remote(run: DagsterRun) -> bool:
     return run.tags.get(WORKER_OF) == run.run_id
+
+
+def has_task(run: DagsterRun) -> bool:
+    return is_remote(run) and bool(run.tags.get(TASK))
+
+
+def is_waiting(run: DagsterRun) -> bool:
+    return is_remote(run) and bool(run.tags.get(WAITING))
 
 
 def paths_of(run: DagsterRun) -> list[str]:

@@ -6,12 +6,12 @@ Dagster's own entry point would load every definition, and with them dbt. This l
 import sys
 
 from dagster import JobDefinition, build_reconstructable_job
-from dagster._grpc.impl import core_execute_run
-from dagster._utils.interrupts import capture_interrupts
 
 from headrace.instance import open_instance
 from headrace.jobs import ingest_definitions
+from headrace.launcher.internals import capture_interrupts, core_execute_run
 from headrace.run_configs import INGEST_JOB
+from headrace.runs import heartbeat
 from headrace_resources.project import Project
 
 
@@ -24,8 +24,10 @@ def main(run_id: str) -> None:
         if (run := instance.get_run_by_id(run_id)) is None:
             sys.exit(f"There is no run {run_id}; give workers the same Postgres as the daemon.")
         job = build_reconstructable_job("headrace.launcher.worker", "ingest_job")
-        for _ in core_execute_run(job, run, instance, inject_env_vars=False):
-            pass
+        with heartbeat(instance, run_id) as first_beat:
+            instance.add_run_tags(run_id, first_beat)
+            for _ in core_execute_run(job, run, instance, inject_env_vars=False):
+                pass
 
 
 if __name__ == "__main__":

@@ -46,7 +46,11 @@ class Job:
     stamp: str = ""
     settings: str = ""
     status: Status = Status.IN_QUEUE
+    # Since it was queued. The only count by which a file is given up.
     attempts: int = 0
+    # These two choose its next worker: how often Spot let it down, and the memory that was too little.
+    interruptions: int = 0
+    outgrown_gib: int | None = None
     error: str | None = None
     # The failure was not the content's fault, so another run may succeed.
     retryable: bool = False
