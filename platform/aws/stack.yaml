@@ -343,6 +343,7 @@ Resources:
             Statement:
               - {Effect: Allow, Action: s3:ListBucket, Resource: [!GetAtt LandingBucket.Arn, !GetAtt LakeBucket.Arn]}
               - {Effect: Allow, Action: s3:GetBucketNotification, Resource: !GetAtt LandingBucket.Arn}
+              - {Effect: Allow, Action: s3:ListBucketMultipartUploads, Resource: !GetAtt LakeBucket.Arn}
               - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${ReportBucket.Arn}/*"}
               - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${LandingBucket.Arn}/*"}
               - !If [HasLandingKey, {Effect: Allow, Action: kms:Decrypt, Resource: !Ref LandingKeyArn}, !Ref "AWS::NoValue"]

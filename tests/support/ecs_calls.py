@@ -21,6 +21,7 @@ def _s3(request):
     bucket, _, key = request.path.lstrip("/").partition("/")
     if not key:
         action = {"list-type": "ListBucket", "notification": "GetBucketNotification"}
+        action["uploads"] = "ListBucketMultipartUploads"
         known = next((action[name] for name in request.args if name in action), f"Unknown{request.method}")
         return [(f"s3:{known}", f"arn:aws:s3:::{bucket}", {})]
     deleting = "AbortMultipartUpload" if "uploadId" in request.args else "DeleteObject"
