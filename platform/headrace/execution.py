@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from datetime import UTC, date, datetime
+from uuid import uuid4
 
 from dagster import AssetKey, DagsterEventType, Definitions, ExecuteInProcessResult
 
 from headrace.instance import open_instance
 from headrace.run_configs import RunConfig
-from headrace.runs import fail_dead_runs
+from headrace.runs import fail_dead_runs, heartbeat
 from headrace_assets.models.graph import Key
 from headrace_assets.raw.assets import serious_rejects
 from headrace_assets.steps import SCOPE
@@ -45,11 +46,12 @@ def execute(
         if days := job.partitions_def:
             today = datetime.now(UTC).date()
             anchor = max(min(day or today, today).isoformat(), days.get_first_partition_key() or "")
-    with open_instance(project) as instance:
+    run_id = str(uuid4())
+    with open_instance(project) as instance, heartbeat(instance, run_id) as tags:
         fail_dead_runs(instance)
-        tags = {SCOPE: scope} if scope else {}
+        tags |= {SCOPE: scope} if scope else {}
         result = job.execute_in_process(
-            run_config | _QUIET, instance, anchor, raise_on_error=False, tags=tags
+            run_config | _QUIET, instance, anchor, raise_on_error=False, run_id=run_id, tags=tags
         )
     if not result.success:
         raise _failure(result)

@@ -66,6 +66,10 @@ def test_the_default_graph(tmp_path):
     assert staged.parent_keys == {asset.key for asset in raw if asset.key.path[1] == "events"}
     assert staged.is_partitioned and graph.get(SESSIONS).is_partitioned
 
+    # A backfill from the graph reaches a daily asset only through daily parents.
+    daily = {asset.key for asset in assets if asset.is_partitioned}
+    assert all(graph.get(key).parent_keys & daily for key in daily if key.path[0] != "raw")
+
     def layers(job):
         return {key.path[0] for key in definitions.resolve_job_def(job).asset_layer.selected_asset_keys}
 

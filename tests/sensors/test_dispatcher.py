@@ -15,6 +15,7 @@ from headrace.launcher.tags import BYTES, paths_of
 from headrace.sensors import updating
 from headrace.sensors.dispatcher import Dispatcher
 from headrace.sensors.updating import loaded_keys
+from headrace_assets.lake import leases
 from headrace_assets.models.graph import Graph
 from headrace_resources.config.workers import WorkerSettings
 from headrace_resources.ledger import Job, Status
@@ -192,7 +193,7 @@ def test_runs_that_die_before_claiming_end_in_failure(platform, monkeypatch):
     platform.queue("sg")
     runs = platform.play(16, ingests=False, loads=False, fails=True)
     assert runs.count(("update", 1)) == 1
-    assert runs.count(("ingest", 1)) == supervision.MAX_SETBACKS
+    assert runs.count(("ingest", 1)) == leases.MAX_ATTEMPTS
     assert [job.status for job in platform.ledger.between()] == [Status.FAILURE]
     assert platform.tick() == []
 

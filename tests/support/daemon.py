@@ -87,7 +87,7 @@ class Service:
             time.sleep(0.1)
         self.process.wait()
 
-    def wait_for(self, condition, what, seconds=1800):
+    def wait_for(self, condition, what, seconds=900):
         """Polls until `condition` returns something true, and returns that."""
         deadline = time.monotonic() + seconds
         while not (result := condition()):

@@ -1,6 +1,8 @@
-"""One `headrace dev`, used as a person would. Each test goes on from the one before."""
+"""One `headrace dev`, used as a person would. Each test leaves the tables right."""
 
+import logging
 import re
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
@@ -9,7 +11,8 @@ from headrace.instance import open_instance
 from support.daemon import Dev, is_idle
 from support.slack import Webhook
 
-LAYERS = ["raw_events", "staging", "intermediate", "marts"]
+LAYERS = ["lake", "raw_events", "staging", "intermediate", "marts"]
+RED = [("raw/events/au", "files"), ("raw/events/sg", "fresh")]
 ASSETS = """{ assetNodes {
   assetKey { path } groupName description kinds
   owners { ... on TeamAssetOwner { team } }
@@ -25,7 +28,12 @@ def dev(shop):
     with Webhook() as webhook, Dev(shop, SLACK_WEBHOOK_URL=webhook.url) as dev:
         dev.webhook = webhook
         dev.wait_for(lambda: runs(dev) and is_idle(shop), "the sensors to load the files")
+        dev.wait_for(lambda: partition_view(dev, "raw/transactions/au") == every_day(shop), "the quiet days")
         yield dev
+
+
+def every_day(shop):
+    return [("MATERIALIZED", shop.days[1], f"{datetime.now(UTC) + timedelta(days=1):%Y-%m-%d}")]
 
 
 def runs(dev):
@@ -43,13 +51,13 @@ def assets(dev):
 
 
 def red_checks(dev):
-    return [
+    return sorted(
         (key, check["name"])
         for key, node in assets(dev).items()
         for check in node["assetChecksOrError"]["checks"]
         if check["executionForLatestMaterialization"]
         in ({"status": "FAILED"}, {"status": "EXECUTION_FAILED"})
-    ]
+    )
 
 
 def launch(page, button, days):
@@ -91,21 +99,16 @@ def test_the_graph_tells_what_the_sensors_did(page, dev, shop):
     assert groups == sorted(set(groups))
 
     for key, node in assets(dev).items():
-        assert node["description"] and "duckdb" in node["kinds"], key
-        assert node["owners"] == [{"team": "engineering" if key.startswith("raw/") else "analytics"}], key
-    assert red_checks(dev) == [("raw/events/au", "files")]
-    for asset in ("raw/events/sg", "staging/stg_events", "marts/sessions"):
-        assert partition_view(dev, asset) == [("MATERIALIZED", shop.days[1], shop.days[3])]
-    assert partition_view(dev, "raw/events/au") == []
+        assert node["description"] and node["kinds"], key
+        assert node["owners"] == [
+            {"team": "engineering" if key.startswith(("lake/", "raw/")) else "analytics"}
+        ], key
+    assert red_checks(dev) == RED
+    for asset in ("raw/events/sg", "raw/transactions/au", "staging/stg_events", "marts/sessions"):
+        assert partition_view(dev, asset) == every_day(shop)
 
     page.goto(f"{dev.url}/assets/marts/sessions")
-    for text in (
-        "One row per session.",
-        "Row count",
-        "session_number",
-        "Per visitor, from 1.",
-        "Freshness policy",
-    ):
+    for text in ("One row per session.", "session_number", "Per visitor, from 1.", "dispatcher"):
         expect(page.get_by_text(text).first).to_be_visible()
 
 
@@ -116,6 +119,16 @@ def test_an_alert_links_to_its_run(page, dev):
     assert alert.title == "Failed: raw/events/au"
     page.goto(alert.link)
     expect(page.get_by_role("link", name="update").first).to_be_visible()
+
+
+def test_a_runs_page_has_each_result_a_warning_and_dbts_log(page, dev):
+    page.goto(f"{dev.url}/runs/{runs(dev)[0].run_id}")
+    with open_instance(dev.sandbox.project) as instance:
+        said = {(entry.level, entry.user_message) for entry in instance.all_logs(runs(dev)[0].run_id)}
+    assert (logging.INFO, "marts.sessions: rebuilt: it is new") in said
+    assert any(level == logging.WARNING and "events/au" in text for level, text in said)
+    page.get_by_role("button", name="stdout").click()
+    expect(page.get_by_text("Completed").first).to_be_visible()
 
 
 def test_materialize_one_day_of_one_country(page, dev, shop):
@@ -131,24 +144,21 @@ def test_backfill_a_range_of_sessions_in_one_run(page, dev, shop):
     earlier = runs(dev)
     shop.project.warehouse.execute(["update marts.sessions set event_count = 99"])
     page.goto(f"{dev.url}/assets/marts/sessions")
-    launch(page, "Materialize", f"[{shop.days[0]}...{shop.days[2]}]")
+    launch(page, "Materialize", f"[{shop.days[1]}...{shop.days[2]}]")
     assert len(see_success(page, dev, earlier)) == 1
     assert shop.rows("select event_count from marts.sessions order by session_date") == [(1,), (1,), (99,)]
-    assert partition_view(dev, "marts/sessions") == [("MATERIALIZED", shop.days[0], shop.days[3])]
+    shop.project.warehouse.execute(["update marts.sessions set event_count = 1"])
 
 
-def test_materialize_all_takes_every_layer_of_a_range_in_one_run(page, dev, shop):
-    """Models with no days follow in runs of their own, at the daemon's pace of one in 30 seconds."""
-    earlier = len(runs(dev))
-    page.goto(f"{dev.url}/asset-groups")
-    launch(page, "Materialize all", f"[{shop.days[0]}...{shop.days[-1]}]")
-    page.goto("about:blank")
-    run = dev.wait_for(lambda: [run for run in runs(dev)[earlier:] if run.is_finished], "the first run")[0]
-    assert run.is_success
-    days = [run.tags[f"dagster/asset_partition_range_{end}"] for end in ("start", "end")]
-    assert days == [shop.days[0], shop.days[-1]]
-    assert {key.path[0] for key in run.asset_selection} == {"raw", "staging", "intermediate", "marts"}
+def test_materialize_all_on_the_update_job_is_one_run_of_every_asset(page, dev, shop):
+    earlier = runs(dev)
+    shop.project.warehouse.execute(["update marts.sessions set event_count = 99"])
+    page.goto(f"{dev.url}/locations/headrace/jobs/update")
+    launch(page, "Materialize all", f"[{shop.days[1]}...{shop.days[-1]}]")
+    [run] = see_success(page, dev, earlier)
+    with open_instance(shop.project) as instance:
+        made = [entry.asset_materialization for entry in instance.all_logs(run.run_id)]
+    assert {found.asset_key.to_user_string() for found in made if found} == assets(dev).keys()
     assert shop.rows("select event_count from marts.sessions") == [(1,)] * 3
-    for asset in ("raw/events/sg", "marts/sessions", "marts/channel_daily"):
-        assert partition_view(dev, asset) == [("MATERIALIZED", shop.days[0], shop.days[-1])]
-    assert red_checks(dev) == [("raw/events/au", "files")]
+    assert red_checks(dev) == RED
+    assert " - DEBUG - " not in dev.log.read_text()

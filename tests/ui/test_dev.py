@@ -3,13 +3,16 @@
 import signal
 import socket
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from headrace.instance import instance_home
 from support.daemon import Dev, is_idle
+from support.documents import code_blocks
 from support.projects import view
 
 NO_SCHEDULES = {"catch_up": None, "verify": None, "clean_up": None}
+DAY = f"{datetime.now(UTC) - timedelta(days=10):%Y-%m-%d}"
 CHECKOUT = Path(__file__).parents[2]
 
 
@@ -26,6 +29,25 @@ def days(dev):
 def runs(dev):
     found = dev.graphql("{ runsOrError { ... on Runs { results { jobName status } } } }")
     return [(run["jobName"], run["status"]) for run in found["runsOrError"]["results"]]
+
+
+def visits(dev):
+    query = """{ assetNodes(assetKeys: [{path: ["visits"]}]) {
+      assetMaterializations(limit: 1) { metadataEntries { ... on IntMetadataEntry { intValue } } }
+    } }"""
+    made = dev.graphql(query)["assetNodes"][0]["assetMaterializations"]
+    return made and made[0]["metadataEntries"][0]["intValue"]
+
+
+def failing(dev):
+    query = """{ assetNodes { assetKey { path } assetChecksOrError {
+      ... on AssetChecks { checks { executionForLatestMaterialization { status } } }
+    } } }"""
+    return {
+        "/".join(node["assetKey"]["path"])
+        for node in dev.graphql(query)["assetNodes"]
+        if {"executionForLatestMaterialization": {"status": "FAILED"}} in node["assetChecksOrError"]["checks"]
+    }
 
 
 def last_message(dev, sensor):
@@ -46,27 +68,36 @@ def stops_cleanly(dev, how):
 
 def test_files_days_countries_and_models_appear_by_themselves(sandbox):
     sandbox.configure(schedules=NO_SCHEDULES)
+    (sandbox.root / "defs").mkdir()
+    (sandbox.root / "defs/visits.py").write_text(code_blocks("docs/own-code.md", "python")[0])
     with Dev(sandbox, HEADRACE_UI_URL="") as dev:
         assert "already running" in sandbox.cli("dev", status=2).stderr
 
-        assert "2019-05-04" not in days(dev)
-        sandbox.land("events/sg/2019-05-04/a.jsonl", view("ann", "2019-05-04T10:00:00Z"))
+        assert DAY not in days(dev)
+        sandbox.land(f"events/sg/{DAY}/a.jsonl", view("ann", f"{DAY}T10:00:00Z"))
         dev.wait_for(lambda: runs(dev) and is_idle(sandbox), "the update")
-        assert runs(dev) == [("update", "SUCCESS")]
+        assert [run for run in runs(dev) if run[0] == "update"] == [("update", "SUCCESS")]
         assert sandbox.rows("select visitor_id from marts.sessions") == [("ann",)]
-        dev.wait_for(lambda: "2019-05-04" in days(dev), "the earlier day")
+        dev.wait_for(lambda: DAY in days(dev), "the earlier day")
+        dev.wait_for(lambda: visits(dev) == 1, "the user's asset")
 
         model = sandbox.root / "dbt/models/marts/visits.sql"
         model.parent.mkdir(parents=True, exist_ok=True)
         model.write_text("select count(*) as visits from {{ ref('no_such_model') }}")
-        dev.wait_for(lambda: "no_such_model" in last_message(dev, "reload_definitions"), "the parse error")
+        (sandbox.root / "defs/broken.py").write_text("import no_such_module")
+        sandbox.land(f"events/sg/{DAY}/b.jsonl", view("bob", f"{DAY}T10:00:00Z"))
+        dev.wait_for(
+            lambda: failing(dev) >= {"marts/visits", "defs/broken"} and is_idle(sandbox), "the errors"
+        )
         assert "marts/sessions" in assets(dev)
+        assert sandbox.rows("select count(*) from raw.events_sg") == [(2,)]
 
         sandbox.configure(countries=sandbox.config["countries"] | {"no": "Europe/Oslo"})
         model.write_text("select count(*) as visits from {{ ref('sessions') }}")
         dev.wait_for(lambda: assets(dev) >= {"marts/visits", "raw/events/no"}, "the new assets")
-        dev.wait_for(lambda: len(runs(dev)) > 1 and is_idle(sandbox), "the update after the reload")
-        assert sandbox.rows("select visits from marts.visits") == [(1,)]
+        dev.wait_for(lambda: visits(dev) == 2 and is_idle(sandbox), "the update after the reload")
+        assert sandbox.rows("select visits from marts.visits") == [(2,)]
+        assert "marts/visits" not in failing(dev)
 
         stops_cleanly(dev, signal.SIGTERM)
 

@@ -33,7 +33,8 @@ class Scan:
 
 def requeued(job: Job) -> Job:
     """Also takes the lease from a worker that is busy with older content."""
-    return replace(job, status=Status.IN_QUEUE, attempts=0, error=None, owner=None, queued_at=time.time())
+    fresh = replace(job, attempts=0, interruptions=0, outgrown_gib=None)
+    return replace(fresh, status=Status.IN_QUEUE, error=None, owner=None, queued_at=time.time())
 
 
 def gone(job: Job) -> Job:

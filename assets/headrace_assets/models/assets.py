@@ -119,9 +119,23 @@ def _inputs(id: str, graph: Graph, config: Config) -> Iterator[Key]:
         yield tuple(named or [node["source_name"], node["name"]])
 
 
+def _days_from(model: Model, graph: Graph, config: Config) -> set[Key]:
+    """The nearest assets above that have days. Dagster's backfills skip a daily asset with no such parent."""
+    above = graph.with_ancestors(model.parents)
+    daily = [found for found in graph.tables if found.day and found.id in above]
+    return (
+        {daily[-1].key}
+        if daily
+        else {("raw", *table) for table in config.raw_tables if table[0] in model.sources}
+    )
+
+
 def _spec(model: Model, graph: Graph, config: Config, partitions: PartitionsDefinition) -> AssetSpec:
     node, ours = model.node, model.node["config"].get("meta", {}).get("dagster", {})
     inputs = {key for parent in node["depends_on"].get("nodes", []) for key in _inputs(parent, graph, config)}
+    daily = {found.key for found in graph.tables if found.day}
+    if model.day and not any(key in daily or key[0] == "raw" for key in inputs):
+        inputs |= _days_from(model, graph, config)
     columns = {name: column["data_type"] or "?" for name, column in node["columns"].items()}
     return AssetSpec(
         model.key,

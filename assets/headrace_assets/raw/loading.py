@@ -172,7 +172,8 @@ class Loader:
             unflagged = [
                 replace(job, unloaded=True) for job in jobs if job.path in moved and not job.unloaded
             ]
-            flagged = zip(ledger.put_many(unflagged), unflagged, strict=True)
+            # Not for a backfill: whoever asked for it sees it fail, and a flag would start an update.
+            flagged = zip(unflagged if reload else ledger.put_many(unflagged), unflagged, strict=True)
             news = [job for job in jobs if job.unloaded] + [stored or job for stored, job in flagged]
             counted = {job.path: version for job in news if (version := wanted.versions[job.path])}
             if whole or plan.sources:
