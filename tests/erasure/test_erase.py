@@ -1,14 +1,20 @@
 import gzip
+import os
+from pathlib import Path
 
 import duckdb
 import pytest
 
 from headrace_assets.erasure import find, remove
+from headrace_assets.erasure.tables import tables_holding
+from headrace_assets.lake import versions
 from headrace_assets.lake.erased import add_erased, erased_hashes
 from headrace_assets.lake.reading.people import hashes_of
-from headrace_assets.lake.versions import Lake
+from headrace_assets.verification.comparing import verify
+from headrace_resources.errors import UsageError
 from headrace_resources.ledger import Status
 from support.projects import ingest, jsonl, view
+from support.traces import files_holding
 
 SG, AU = "events/sg/2026-03-02/", "events/au/2026-03-02/"
 SECRETS = ["user-ann", "ann-phone", "ann-old-tablet", "ann@example.com"]
@@ -118,20 +124,58 @@ def test_repeating_an_interrupted_erasure_finishes_it(sandbox, monkeypatch, dele
     assert_clean(sandbox)
 
 
-def test_a_worker_that_started_before_the_erasure_reads_its_file_again(sandbox, monkeypatch):
+@pytest.mark.parametrize("step", ["add", "read_file"])
+def test_a_worker_that_an_erasure_overtakes_stores_nothing_and_reads_again(sandbox, monkeypatch, step):
+    """Before its write has begun, and after."""
     sandbox.land(SG + "a.jsonl", view("ann-phone", "10:00", userId="user-ann"), view("bob", "10:00"))
-    add = Lake.add
+    module = versions if step == "add" else versions.reading
+    original, erasures = getattr(module, step), ["user-ann"]
 
-    def add_after_erasure(lake, file, delivery, content_hash):
-        if not delivery.erased:
-            sandbox.erase("user-ann")
-        return add(lake, file, delivery, content_hash)
+    def after_erasure(*arguments):
+        if erasures:
+            sandbox.erase(erasures.pop())
+        return original(*arguments)
 
-    monkeypatch.setattr(Lake, "add", add_after_erasure)
+    monkeypatch.setattr(module, step, after_erasure)
     take_in(sandbox)
-    assert "ann-phone" not in everything_kept(sandbox)
+    assert not erasures and "ann-phone" not in everything_kept(sandbox)
     take_in(sandbox)
     assert standing_events(sandbox) == [("bob", None)]
+
+
+def test_placeholders_link_nobody_also_if_an_earlier_erasure_listed_them(sandbox):
+    add_erased(sandbox.project.ledger, hashes_of("earlier", ["null", "Undefined"]))
+    rejects = ['{"anonymousId": "cy", "userId": null, "timest', '{"anonymousId": "Undefined", "timest']
+    sandbox.land(
+        SG + "a.jsonl",
+        view("null", "10:00", userId="user-ann"),
+        view("ann-phone", "10:01", userId="user-ann"),
+        view("ann-phone", "10:02", userId="undefined"),
+        view("null", "10:03"),
+        view("Undefined", "10:04"),
+        view("bob", "10:05"),
+        *rejects,
+    )
+    take_in(sandbox)
+
+    assert sandbox.erase("user-ann").visitors == {"ann-phone"}
+
+    [job] = sandbox.project.ledger.between()
+    lines = duckdb.sql(f"select _line from '{sandbox.project.lake.root / job.good.key}'").fetchall()
+    assert lines == [(4,), (5,), (6,), (7,), (8,)]
+    assert (job.good.rows, job.good.rejected) == ({"sg": 3}, {"sg": 2})
+    with pytest.raises(UsageError, match="placeholder"):
+        sandbox.erase(" NULL")
+
+
+def test_a_short_id_takes_only_the_rejects_that_have_it_as_a_value(sandbox):
+    theirs = ['{"userId": 10, "timest', '{"userId": "10', '{"note": "from user-1234567@example.com"']
+    others = ['{"sentAt": "2026-03-02 10:10:10", "timest', '{"note": "top 10 bags", "timest']
+    sandbox.land(SG + "a.jsonl", *theirs, *others, *(view("bob", f"10:0{n}") for n in range(6)))
+    take_in(sandbox)
+    sandbox.erase("10")
+    sandbox.erase("user-1234567")
+    assert {text for text, _ in standing_events(sandbox)} == {"bob", *others}
 
 
 def test_a_visitor_id_does_not_erase_the_user_whose_id_reads_the_same(sandbox):
@@ -166,26 +210,72 @@ def test_a_long_list_is_spread_over_notes_that_dynamodb_can_hold(sandbox, monkey
     assert max(sizes) < 300_000
 
 
-def test_the_command_asks_first_and_clears_every_table(sandbox):
+def test_the_command_asks_first_and_leaves_the_ids_in_no_file(sandbox, tmp_path):
     land_history(sandbox)
     (sandbox.root / "landing/wallets/sg/2026-03-02/w.json").unlink()
     sandbox.update()
+    warehouse, held_open = sandbox.project.warehouse, sandbox.project.ledger
+    warehouse.execute(
+        [
+            "create table main.copied as select user_id as who from marts.accounts",
+            "create view main.bobs as from marts.accounts where user_id = 'user-bob'",
+        ]
+    )
+    definitions = sandbox.rows("select sql from duckdb_tables() order by 1")
+    for left_by_a_kill in [
+        f"{warehouse.path}.scratch/warehouse.duckdb",
+        f"{warehouse.path}.tmp/duckdb_temp_block-1.block",
+        sandbox.project.lake.root / SG / ".0a.tmp/.partial",
+        sandbox.project.lake.root / SG / ".0b.tmp",
+        tmp_path / "tmp/headrace-killed/object-a.jsonl",
+        sandbox.root / "dbt/logs/dbt.log",
+        sandbox.root / "dbt/target/run_results.json",
+        sandbox.project.work_folder / "dbt-scratch/dbt.log",
+    ]:
+        Path(left_by_a_kill).parent.mkdir(parents=True, exist_ok=True)
+        Path(left_by_a_kill).write_text("Could not convert string 'user-ann' of ann-phone")
+    erase, variables = ("erase", "--user", "user-ann"), os.environ | {"TMPDIR": str(tmp_path / "tmp")}
 
-    def tables_holding(text):
-        warehouse = sandbox.project.warehouse
-        with warehouse.session():
-            return {
-                ".".join(table)
-                for table in warehouse.tables()
-                if text in str(warehouse.query(f"from {warehouse.relation(*table)}").rows)
-            }
-
-    refused = sandbox.cli("erase", "--user", "user-ann", input="n\n", status=1)
+    refused = sandbox.cli(*erase, input="n\n", status=1)
     assert "events: 6 rows, 2 rejects" in refused.stdout
-    assert {"raw.rejects", "raw.events_au", "marts.sessions"} <= tables_holding("ann-phone")
+    assert sandbox.rows("select count(*) from marts.sessions where visitor_id = 'ann-phone'") == [(2,)]
 
-    done = sandbox.cli("erase", "--user", "user-ann", input="y\n")
-    assert AU + "b.jsonl.gz" in done.stdout
-    assert [tables_holding(text) for text in ("'user-ann'", *SECRETS[1:])] == [set()] * 4
+    unfinished = sandbox.cli(*erase, input="y\n", status=1, env=variables)
+    assert AU + "b.jsonl.gz" in unfinished.stdout
+    assert "still hold the user's id:\n  main.copied: 1 rows\nDeclare" in unfinished.stderr
+    assert sandbox.rows("select sql from duckdb_tables() order by 1") == definitions
+
+    warehouse.execute(["delete from main.copied where who = 'user-ann'"])
+    sandbox.cli(*erase, "--yes", env=variables)
+    assert files_holding(tmp_path, "user-ann([^a]|$)", *SECRETS[1:]) == []
+    assert files_holding(tmp_path, "user-bob") and held_open.get(SG + "a.jsonl")
     assert sandbox.rows("select visitor_id, user_id from marts.sessions order by 1") == LEFT[:4]
-    sandbox.cli("verify")
+    assert sandbox.rows("select who from main.copied union all select email from main.bobs") == [
+        ("user-bob",),
+        ("bob@example.com",),
+    ]
+    assert verify(sandbox.project) == []
+
+
+@pytest.mark.parametrize(
+    ("user", "holding"),
+    [
+        ("7", ["main.numbers", "main.originals"]),
+        ("bob", ["main.lists", "main.texts"]),
+        ("bob.o'neil", ["main.notes"]),
+        ("note", []),
+    ],
+)
+def test_the_last_search_tells_an_id_from_its_lookalikes(sandbox, user, holding):
+    tables = {
+        "numbers": "7 as customer_id",
+        "originals": """'{"refereeId": "7"}' as content""",
+        "texts": "'bob' as who",
+        "lists": "['al', 'bob'] as friends",
+        "notes": "'mail bob.o''neil@example.com' as note",
+        "lookalikes": "7 as page_views, '7' as order_id, 77 as user_id, 'bobby' as a, 'bob-o''neil' as b",
+    }
+    project = sandbox.project
+    project.warehouse.execute([f"create table main.{name} as select {row}" for name, row in tables.items()])
+    found = tables_holding(project.warehouse, project.config, user)
+    assert found == [f"{table}: 1 rows" for table in holding]

@@ -1,21 +1,23 @@
 """Works out what erasing a person would remove."""
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from headrace_assets.erasure.searching import LakeFile, may_hold
 from headrace_assets.lake.reading import Delivery, read_file
-from headrace_assets.lake.reading.people import hashes_of
+from headrace_assets.lake.reading.people import hashes_of, is_id
 from headrace_assets.lake.routing import Router
 from headrace_assets.raw.loading import brought_up_to_date
-from headrace_resources.errors import BadFileError, UsageError
-from headrace_resources.ledger import Job
+from headrace_resources.config import Config
+from headrace_resources.errors import BadFileError, HeadraceError, UsageError
+from headrace_resources.ledger import Job, Ledger
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
+from headrace_resources.stores import Store
+from headrace_resources.stores.scratch import scratch_file
 
 
 @dataclass
@@ -29,74 +31,72 @@ class Findings:
     kept: Counter[str] = field(default_factory=Counter)
     superseded_files: int = 0
     landing_files: set[str] = field(default_factory=set)
-    # Landing files that could not be searched.
-    unreadable_files: set[str] = field(default_factory=set)
+    # Landing files that could not be searched, and why.
+    unreadable_files: dict[str, str] = field(default_factory=dict)
 
     @property
     def ids(self) -> set[str]:
         return {self.user, *self.visitors}
 
 
-def lake_files(project: Project, listed: list[str], doing: str) -> Iterator[tuple[str, Job | None, LakeFile]]:
-    """Each file, with the job whose good version it is."""
-    store, keys = project.lake, [key for key in listed if key.endswith(".parquet")]
-    jobs = {job.good.key: job for job in project.ledger.between() if job.good}
+def lake_files(lake: Store, config: Config, listed: list[str], doing: str) -> Iterator[tuple[str, LakeFile]]:
+    keys = [key for key in listed if key.endswith(".parquet")]
     for number, key in enumerate(keys, 1):
         notify(f"{doing} lake file {number:,} of {len(keys):,}", passing=True)
-        with ExitStack() as stack:
-            try:
-                path = stack.enter_context(store.local_copy(key))
-            except FileNotFoundError:  # A worker took back what it wrote.
-                continue
-            yield key, jobs.get(key), LakeFile(path, key.partition("/")[0], project.config)
+        with lake.local_copy(key) as path, LakeFile(path, config.sources.get(key.partition("/")[0])) as file:
+            yield key, file
 
 
-def _search_landing_file(project: Project, path: str, file: Path, findings: Findings) -> None:
+def jobs_by_key(ledger: Ledger) -> dict[str, Job]:
+    """Under the lake file that is their good version."""
+    return {job.good.key: job for job in ledger.between() if job.good}
+
+
+def _search_landing_file(config: Config, path: str, file: Path, findings: Findings) -> None:
     """Its bytes may hold an id. A file that cannot be read as rows is listed on that alone."""
-    # It has no name, so that even a killed process leaves no copy of the data behind.
-    with tempfile.TemporaryFile() as scratch, suppress(BadFileError):
-        for route in Router(project.config).routes(path)[:1]:
-            output = Path(f"/dev/fd/{scratch.fileno()}")
-            read_file(file, Delivery(path, route, project.config), output)
-            rows = LakeFile(output, route.source, project.config)
-            findings.visitors |= rows.visitors_of(findings.user)
-            erased = hashes_of(findings.user, findings.visitors)
-            if not any(rows.count(erased)) and not rows.count_kept_naming(findings.user, erased):
-                return
+    with scratch_file("rows") as output, suppress(BadFileError):
+        for route in Router(config).routes(path)[:1]:
+            read_file(file, Delivery(path, route, config), output)
+            with LakeFile(output, config.sources[route.source]) as rows:
+                findings.visitors |= rows.visitors_of(findings.user)
+                erased = hashes_of(findings.user, findings.visitors)
+                if not any(rows.count(erased)) and not rows.count_kept_naming(findings.user, erased):
+                    return
     findings.landing_files.add(path)
 
 
-def _search_landing(project: Project, findings: Findings) -> None:
+def _search_landing(landing: Store, config: Config, findings: Findings) -> None:
     """Again if a file that is not yet in the lake links another visitor."""
     searched: set[str] = set()
     while ids := findings.ids - searched:
         searched |= ids
-        for entry in project.landing.list():
+        for entry in landing.list():
             notify(f"Searching {entry.path}", passing=True)
-            with suppress(FileNotFoundError), project.landing.local_copy(entry.path) as file:
-                try:
-                    if may_hold(file, ids, project.config.limits):
-                        _search_landing_file(project, entry.path, file, findings)
-                except BadFileError:
-                    findings.unreadable_files.add(entry.path)
+            try:
+                with suppress(FileNotFoundError), landing.local_copy(entry.path) as file:
+                    if may_hold(file, ids, config.limits):
+                        _search_landing_file(config, entry.path, file, findings)
+            except (HeadraceError, PermissionError) as error:  # Such as an archived object.
+                findings.unreadable_files[entry.path] = str(error)
 
 
 def find(project: Project, user: str) -> Findings:
     """Removes nothing."""
-    if not user.strip():
-        raise UsageError("the user id is empty")
-    findings = Findings(user)
-    with project.ledger.writer_lock(notify):
+    if not is_id(user):
+        raise UsageError(f"'{user}' is empty or a placeholder, which is nobody's id; give the user's own")
+    config, ledger, lake = project.config, project.ledger, project.lake
+    findings = Findings(user := user.strip())
+    with ledger.writer_lock(notify):
         # Today's settings say which fields name a person.
-        brought_up_to_date(list(project.ledger.between()), project.config, project.ledger, project.lake)
-        keys = [entry.path for entry in project.lake.list()]
-        for _, _, file in lake_files(project, keys, "Searching"):
+        brought_up_to_date(list(ledger.between()), config, ledger, lake)
+        keys = [entry.path for entry in lake.list()]
+        for _, file in lake_files(lake, config, keys, "Searching"):
             findings.visitors |= file.visitors_of(user)
-        _search_landing(project, findings)
-        erased = hashes_of(user, findings.visitors)
-        for _, job, file in lake_files(project, keys, "Counting in"):
+        _search_landing(project.landing, config, findings)
+        erased, jobs = hashes_of(user, findings.visitors), jobs_by_key(ledger)
+        for key, file in lake_files(lake, config, keys, "Counting in"):
             rows, rejects = file.count(erased)
-            if job:
+            if job := jobs.get(key):
                 findings.rows[job.source] += rows
                 findings.rejects[job.source] += rejects
                 findings.kept[job.source] += file.count_kept_naming(user, erased)

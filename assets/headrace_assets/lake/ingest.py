@@ -4,9 +4,10 @@ import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import replace
+from typing import cast
 
 from headrace_assets.lake import leases, versions
-from headrace_assets.lake.erased import erased_count
+from headrace_assets.lake.erased import GuardedLake, OvertakenError
 from headrace_assets.lake.reading import MOST_READERS
 from headrace_assets.lake.routing import Route, is_marker
 from headrace_assets.lake.scanning import DELETED_UNREAD, Scanner
@@ -67,13 +68,12 @@ class Ingester:
             try:
                 if file.stat().st_size == 0 and job.good and any(job.good.rows.values()):
                     raise BadFileError("truncated: zero bytes where there were rows")
-                version = versions.add(self._lake, file, delivery, content_hash)
+                lake = cast(Store, GuardedLake(self._lake, self._ledger, len(delivery.erased)))
+                return _succeeded(content_hash, versions.add(lake, file, delivery, content_hash))
             except BadFileError as error:
                 return _refused(content_hash, str(error))
-        if erased_count(self._ledger) != len(delivery.erased):  # The erasure may have missed this file.
-            self._lake.delete(key)
-            return leases.interrupted
-        return _succeeded(content_hash, version)
+            except OvertakenError:
+                return leases.interrupted
 
     def _attempt(self, job: Job) -> Outcome:
         routes = self.scanner.router.routes(job.path)

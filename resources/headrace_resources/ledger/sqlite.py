@@ -9,6 +9,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from headrace_resources.ledger import Job, Ledger, Status
+from headrace_resources.sqlite_files import compact
 
 _SCHEMA = """
 create table if not exists jobs (
@@ -84,6 +85,9 @@ class SqliteLedger(Ledger):
     def first_note(self, name: str, value: str) -> str:
         sql = "insert into notes values (?, ?) on conflict do update set value = value returning value"
         return self.note(name) or self._column(sql, name, value)[0]
+
+    def compact(self) -> None:
+        compact(Path(self.url))
 
     @contextmanager
     def writer_lock(self, on_wait: Callable[[str], None]) -> Iterator[None]:

@@ -33,4 +33,7 @@ class Store(Protocol):
     def writing(self, path: str) -> AbstractContextManager[Path]:
         """A local path to write to. It appears at `path`, whole and durable, if the block succeeds."""
 
+    def abandon_writes(self) -> None:
+        """Removes what unfinished writes have stored. Each `writing` block that has begun then fails."""
+
     def delete(self, path: str) -> None: ...

@@ -1,6 +1,7 @@
 """A store on local disk."""
 
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -23,6 +24,10 @@ def _flush(path: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def _partial_name() -> str:
+    return f".{uuid.uuid4().hex}.tmp"
 
 
 class FolderStore:
@@ -74,15 +79,22 @@ class FolderStore:
     @contextmanager
     def writing(self, path: str) -> Iterator[Path]:
         target = self.root / path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        partial = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        partial = target.with_name(_partial_name()) / ".partial"
+        partial.parent.mkdir(parents=True)
         try:
             yield partial
             _flush(partial)
             partial.replace(target)
             _flush(target.parent)
         finally:
-            partial.unlink(missing_ok=True)
+            shutil.rmtree(partial.parent, ignore_errors=True)
+
+    def abandon_writes(self) -> None:
+        for partial in list(self.root.rglob(".*.tmp")):
+            # Renamed first, so that its writer cannot put a file in it again.
+            with suppress(FileNotFoundError):
+                abandoned = partial.rename(partial.with_name(_partial_name()))
+                shutil.rmtree(abandoned) if abandoned.is_dir() else abandoned.unlink()
 
     def delete(self, path: str) -> None:
         (self.root / path).unlink(missing_ok=True)

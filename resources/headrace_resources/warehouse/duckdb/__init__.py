@@ -143,6 +143,23 @@ class DuckDBWarehouse(Warehouse):
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
+    def compact(self) -> None:
+        """Copies what is live into a new file, since free blocks and the WAL keep deleted rows."""
+        if self.path.is_symlink():
+            with self.scratch():
+                type(self)(self.path.resolve(), self._settings).compact()
+            return
+        with self.scratch() as fresh, self.session(write=True) as connection:
+            fresh.path.parent.mkdir()
+            [(name,)] = connection.sql("select current_database()").fetchall()
+            # The old file's WAL must be gone before the new file takes its name.
+            connection.execute(f"checkpoint; attach {literal(str(fresh.path))} as _fresh")
+            connection.execute(f"copy from database {quote(name)} to _fresh; detach _fresh")
+            Path(f"{self.path}.wal").unlink(missing_ok=True)
+            shutil.copymode(self.path, fresh.path)
+            fresh.path.replace(self.path)
+            shutil.rmtree(f"{self.path}.tmp", ignore_errors=True)
+
     def _attach(self, other: Self) -> None:
         assert self._connection
         self._connection.execute(f"attach if not exists {literal(str(other.path))} as _scratch (read_only)")
