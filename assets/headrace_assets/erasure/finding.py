@@ -8,7 +8,7 @@ from pathlib import Path
 
 from headrace_assets.erasure.searching import LakeFile, may_hold
 from headrace_assets.lake.reading import Delivery, read_file
-from headrace_assets.lake.reading.people import hashes_of, is_id
+from headrace_assets.lake.reading.people import hashes_of
 from headrace_assets.lake.routing import Router
 from headrace_assets.raw.loading import brought_up_to_date
 from headrace_resources.config import Config
@@ -82,10 +82,11 @@ def _search_landing(landing: Store, config: Config, findings: Findings) -> None:
 
 def find(project: Project, user: str) -> Findings:
     """Removes nothing."""
-    if not is_id(user):
-        raise UsageError(f"'{user}' is empty or a placeholder, which is nobody's id; give the user's own")
     config, ledger, lake = project.config, project.ledger, project.lake
     findings = Findings(user := user.strip())
+    sources = [source for source in config.sources.values() if source.person]
+    if not user or all(user.lower() in map(str.lower, source.placeholder_ids) for source in sources):
+        raise UsageError(f"'{user}' is empty or a placeholder, which is nobody's id; give the user's own")
     with ledger.writer_lock(notify):
         # Today's settings say which fields name a person.
         brought_up_to_date(list(ledger.between()), config, ledger, lake)

@@ -13,7 +13,7 @@ from headrace_assets.erasure.mentions import as_words, naming, spellings
 from headrace_assets.lake.reading.people import as_id, is_erased
 from headrace_assets.lake.reading.unpacking import unpacked
 from headrace_resources.config.limits import Limits
-from headrace_resources.config.sources import Source
+from headrace_resources.config.sources import PLACEHOLDER_IDS, Source
 from headrace_resources.duckdb_sql import literal, quote
 
 _threads = threading.local()
@@ -39,6 +39,7 @@ class LakeFile:
         # DuckDB would read globs and Hive parts into the real name.
         self._rows = f"read_parquet('/dev/fd/{self._file.fileno()}')"
         columns = {name for name, *_ in self._ask(f"describe from {self._rows}")}
+        self._placeholders = source.placeholder_ids if source else PLACEHOLDER_IDS
         self._users = [name for name in source.person if name in columns] if source else []
         self._visitors = [name for name in source.visitor if name in columns] if source else []
 
@@ -53,13 +54,14 @@ class LakeFile:
 
     def _is_erased(self, erased: frozenset[str]) -> str:
         self._ask(f"set variable erased = string_split('{' '.join(erased)}', ' ')")
-        return is_erased(self._users, self._visitors, every_row=not self._is_configured)
+        return is_erased(self._users, self._visitors, self._placeholders, every_row=not self._is_configured)
 
     def visitors_of(self, user: str) -> set[str]:
         if not (self._users and self._visitors):
             return set()
         users, visitors = (
-            ", ".join(as_id(quote(name)) for name in names) for names in (self._users, self._visitors)
+            ", ".join(as_id(quote(name), self._placeholders) for name in names)
+            for names in (self._users, self._visitors)
         )
         select = f"select distinct unnest([{visitors}]) from {self._rows} where {literal(user)} in ({users})"
         return {visitor for (visitor,) in self._ask(select) if visitor}

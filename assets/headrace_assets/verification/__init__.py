@@ -1,1 +1,1 @@
-"""Builds the warehouse again from the lake, aside: to compare it, or to swap it in."""
+"""Checks the promise, against a rebuild or on a sample, and repairs the warehouse by a rebuild."""

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
+from headrace_resources.config.sources import PLACEHOLDER_IDS
 from headrace_resources.duckdb_sql import literal, quote
 
 # Keeps a visitor's id apart from another user's id that reads the same.
@@ -22,19 +23,11 @@ _TOKENS = rf"""flatten([
     regexp_extract_all(_raw, '[^",;\t]+'),
     {_LONG_WORDS}
 ])"""
-PLACEHOLDERS = frozenset(
-    {"null", "undefined", "none", "nan", "anonymous", "guest", "unknown", "[object object]"}
-    | {"00000000-0000-0000-0000-000000000000"}
-)
 
 
-def is_id(text: str) -> bool:
-    return text.strip().lower() not in {"", *PLACEHOLDERS}
-
-
-def as_id(value: str) -> str:
+def as_id(value: str, placeholders: Iterable[str]) -> str:
     """SQL for a value, or null for a placeholder. Older lake files and erased lists hold those too."""
-    missing = ", ".join(map(literal, sorted({"", *PLACEHOLDERS})))
+    missing = ", ".join(literal(text.lower()) for text in ["", *placeholders])
     return f"if(lower(trim({value}::varchar)) in ({missing}), null, trim({value}::varchar))"
 
 
@@ -56,20 +49,26 @@ def _is_listed(value: str, prefix: str) -> str:
     return f"sha256('{prefix}' || {value}) in (select unnest({_ERASED}))"
 
 
-def is_erased(users: list[str], visitors: list[str], *, every_row: bool = False) -> str:
+def is_erased(
+    users: list[str],
+    visitors: list[str],
+    placeholders: list[str] = PLACEHOLDER_IDS,
+    *,
+    every_row: bool = False,
+) -> str:
     """An SQL condition on a lake row with these id columns, for after `Engine.set_erased`.
 
     A row of another signed-in user stays, whatever its device. A reject with no readable id has its
     text searched, and so has `every_row` of a source whose columns are unknown. Any other reject is
     searched for users' long ids, because its cells may have slipped into the wrong columns.
     """
-    users, visitors = ([as_id(quote(name)) for name in names] for names in (users, visitors))
+    users, visitors = ([as_id(quote(name), placeholders) for name in names] for names in (users, visitors))
     no_user = " and ".join(["true", *(f"{value} is null" for value in users)])
     no_visitor = " and ".join(["true", *(f"{value} is null" for value in visitors)])
     searched = "true" if every_row else f"_reject is not null and {no_user} and {no_visitor}"
-    ids = f"list_transform({_TOKENS}, lambda token: {as_id('token')})"
+    ids = f"list_transform({_TOKENS}, lambda token: {as_id('token', placeholders)})"
     hashes = f"flatten(list_transform({ids}, lambda id: [sha256(id), sha256('{_VISITOR}' || id)]))"
-    word_hashes = f"list_transform({_LONG_WORDS}, lambda word: sha256({as_id('word')}))"
+    word_hashes = f"list_transform({_LONG_WORDS}, lambda word: sha256({as_id('word', placeholders)}))"
     conditions = [
         *(_is_listed(value, "") for value in users),
         *(f"({no_user} and {_is_listed(value, _VISITOR)})" for value in visitors),

@@ -1,0 +1,65 @@
+"""Builds the warehouse again from the lake, aside, and swaps that in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from headrace_assets import stages
+from headrace_assets.models.graph import Graph, read_graph
+from headrace_assets.models.leftovers import OWNS
+from headrace_assets.models.outcome import Transformed
+from headrace_assets.models.transform import transforming
+from headrace_assets.raw import bookkeeping
+from headrace_resources.dbt.process import dbt_process
+from headrace_resources.errors import HeadraceError
+from headrace_resources.notices import notify
+from headrace_resources.project import Project
+from headrace_resources.warehouse import Warehouse
+
+
+def reproducible(graph: Graph) -> set[str]:
+    """The exact models that follow from the lake alone."""
+    models = graph.models.values()
+    others = graph.with_descendants(m.id for m in models if None in m.sources or m.materialized == "snapshot")
+    return {model.id for model in models if model.materialized == "exact"} - others
+
+
+@contextmanager
+def built_aside(project: Project) -> Iterator[tuple[Warehouse, Transformed]]:
+    with project.ledger.writer_lock(notify), project.warehouse.scratch() as scratch:
+        with dbt_process(dbt := stages.dbt_project(project, scratch)):
+            notify("Loading the lake into scratch space", passing=True)
+            stages.loader(project, scratch).fill()
+            with transforming(dbt, scratch, reproducible(read_graph(dbt))) as outcome:
+                pass
+        if outcome.failures:
+            raise HeadraceError(
+                "\n".join(["the rebuild failed, and nothing was changed:", *outcome.failures])
+            )
+        yield scratch, outcome
+
+
+def exact_tables(outcome: Transformed) -> list[tuple[str, str]]:
+    return [
+        (built.model.layer, built.model.table)
+        for built in outcome.built
+        if built.model.materialized == "exact"
+    ]
+
+
+def rebuild(project: Project) -> Transformed:
+    """Swaps in a rebuild that has passed its tests. Other models are left behind, for the next transform."""
+    with built_aside(project) as (scratch, outcome):
+        notify("Swapping the rebuild in", passing=True)
+        others = {
+            f"done:{id}": "" for id, model in outcome.graph.models.items() if model.materialized != "exact"
+        }
+        # The next update must still know which tables to drop.
+        old, new = bookkeeping.marks(project.warehouse), bookkeeping.marks(scratch)
+        owned = {name: value for name, value in old.items() if name.startswith(OWNS) and name not in new}
+        owned["tables"] = f"{new['tables']} {old.get('tables', '')}"
+        scratch.execute(bookkeeping.setting_marks(scratch, others | owned))
+        tables = {table for table in scratch.tables() if table[0] == "raw"} | set(exact_tables(outcome))
+        with project.warehouse.session(write=True):
+            stages.loader(project).claim_warehouse()
+            project.warehouse.adopt(scratch, tables)
+    return outcome
