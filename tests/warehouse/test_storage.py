@@ -2,7 +2,7 @@
 
 import pytest
 
-from headrace_assets.verification.comparing import rebuild
+from headrace_assets.verification.rebuilding import rebuild
 from support.projects import view
 
 ONLY_EVENTS = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
