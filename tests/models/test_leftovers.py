@@ -1,6 +1,6 @@
 """What Headrace built for a model or source that is gone is dropped, and nothing else."""
 
-from headrace_assets.verification.comparing import rebuild
+from headrace_assets.verification.rebuilding import rebuild
 from support.projects import Sandbox, is_due
 
 OFF = dict.fromkeys(
