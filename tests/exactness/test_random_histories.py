@@ -1,123 +1,71 @@
-"""Whatever happens in landing, and however it is batched, the tables equal the reference and a rebuild.
+"""Whatever happens to files, settings and models, the tables equal the reference and a rebuild.
 
-HISTORY_SEED=N tries other histories.
+HISTORY_SEED=N tries other histories. `make soak` tries many, and kills the runs.
 """
 
 import os
-from collections import Counter
-from dataclasses import dataclass, field
-from datetime import timedelta
-from random import Random
+from dataclasses import dataclass
 
 import pytest
 
 from headrace_assets.verification.comparing import verify
-from support.histories import SNAPSHOT_SOURCES, SOURCES, History
-from support.reference import expected_tables
-from support.reference_intake import Intake
+from support.histories import SOURCES
+from support.tallies import compare
+from support.trials import CHANGES, Trial
 
 SEED = os.environ.get("HISTORY_SEED", "1")
 
 
 @dataclass
-class Batch:
-    # Sections of headrace.yaml that are set before it.
-    settings: dict = field(default_factory=dict)
+class Wave:
+    changes: str = ""
     sources: tuple = SOURCES
-    after_erasure: bool = False
+    # Through Dagster's asset job, and not by calling the stages.
+    by_command: bool = False
 
 
-NO_SPLITS = {"split_at_midnight": False, "split_on_campaign": False}
+ACROSS_DAYS = {"split_at_midnight": False, "split_on_campaign": False, "gap_minutes": 720}
 SCENARIOS = {
-    "default rules": [
-        Batch(),
-        Batch(),
-        Batch(),
-        Batch(sources=("transactions", "wallets")),
-        Batch(after_erasure=True),
-    ],
-    "sessions across days": [
-        Batch({"sessions": NO_SPLITS | {"gap_minutes": 720, "attribution": "last_non_direct"}}),
-        Batch(),
-        Batch(sources=("events",), after_erasure=True),
-        Batch(),
-    ],
-    "rules that change": [
-        Batch(
-            {
-                "sessions": {"split_at_midnight": False, "gap_minutes": 10.5},
-                "sources": SNAPSHOT_SOURCES | {"payment_events": {"on_delete": "retract"}},
-            }
-        ),
-        Batch(),
-        Batch(
-            {
-                "sessions": {"split_on_campaign": False, "attribution": "last_non_direct"},
-                "countries": {"sg": "Europe/Berlin", "au": "Australia/Sydney"},
-            }
-        ),
-        Batch(),
-    ],
+    "default rules": (
+        {},
+        [Wave(), Wave(by_command=True), Wave(sources=("transactions", "wallets")), Wave("erase_someone")],
+    ),
+    "sessions across days": (
+        ACROSS_DAYS | {"attribution": "last_non_direct"},
+        [Wave(), Wave(), Wave("erase_someone", sources=("events",))],
+    ),
+    "settings and models that change": (
+        {},
+        [
+            Wave("add_models change_deletion change_rules"),
+            Wave("change_patterns switch_sources change_countries edit_models", by_command=True),
+            Wave("change_patterns switch_sources change_columns rename_models"),
+            Wave("change_countries remove_model", by_command=True),
+        ],
+    ),
 }
 
 
-def tally(rows):
-    return Counter(tuple(round(cell, 9) if isinstance(cell, float) else cell for cell in row) for row in rows)
-
-
-def stored(sandbox, table, columns):
-    selected = ", ".join(columns)
-    if table == "marts.sessions":
-        selected = selected.replace("session_id", "if(visitor_id like 'keyless%', null, session_id)")
-    where = f"where source not in {tuple(SNAPSHOT_SOURCES)}" if table == "raw.rejects" else ""
-    return tally(sandbox.rows(f"select {selected} from {table} {where}"))
-
-
-def nearest(columns, row, others):
-    """How the most alike of the other rows differs."""
-    comparisons = [zip(columns, row, other, strict=True) for other in others]
-    wrong = [{name: got for name, want, got in cells if want != got} for cells in comparisons]
-    return min(wrong, key=len, default="no row")
-
-
-def differences(sandbox, intake):
-    for table, rows in expected_tables(intake, sandbox.project.config).items():
-        columns = list(rows[0]) if rows else ["country"]
-        expected = tally([row[column] for column in columns] for row in rows)
-        found = stored(sandbox, table, columns)
-        missing, stray = list(expected - found), list(found - expected)
-        if missing or stray:
-            yield f"{table}: of {len(rows)} rows, {len(missing)} are missing and {len(stray)} stray"
-        for row in missing[:3]:
-            yield f"  found {nearest(columns, row, stray)} in place of {shown(columns, row)}"
-        for row in [] if missing else stray[:3]:
-            yield f"  stray {shown(columns, row)}"
-
-
-def shown(columns, row):
-    return " ".join(f"{name}={cell}" for name, cell in zip(columns, row, strict=True))
+def test_every_kind_of_change_is_in_a_scenario():
+    made = {change for _, waves in SCENARIOS.values() for wave in waves for change in wave.changes.split()}
+    assert made >= set(CHANGES)
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_tables_equal_the_reference_after_every_batch_and_a_rebuild_at_the_end(sandbox, scenario):
-    batches = SCENARIOS[scenario]
-    sandbox.configure(**{"sources": SNAPSHOT_SOURCES} | batches[0].settings)
-    sources = sandbox.project.config.sources
-    intake = Intake({name for name, source in sources.items() if source.on_delete == "retract"})
-    rules = [batch.settings["sessions"] for batch in batches if "sessions" in batch.settings] or [{}]
-    gaps = [timedelta(minutes=rule.get("gap_minutes", 30)) for rule in rules]
-    history = History(Random(f"{SEED} {scenario}"), gaps, sandbox, intake)
+def test_tables_equal_the_reference_after_every_wave_and_a_rebuild_at_the_end(sandbox, scenario):
+    trial = Trial(sandbox, f"{SEED} {scenario}", histories=2)
+    trial.rules, waves = SCENARIOS[scenario]
 
-    for number, batch in enumerate(batches, 1):
-        print(f"batch {number} of seed {SEED}, in {sandbox.root}")
-        sandbox.configure(**batch.settings)
-        if batch.after_erasure:
-            history.erase_someone()
-        history.next_batch(batch.sources)
-        sandbox.update()
-        intake.take_in()
-        if report := "\n".join(differences(sandbox, intake)):
-            pytest.fail(f"after batch {number} of seed {SEED}:\n{report}")
+    for number, wave in enumerate(waves, 1):
+        trial.change(*wave.changes.split())
+        trial.land(wave.sources)
+        assert trial.run_command() if wave.by_command else sandbox.update()
+        expected = trial.expected()
+        if report := compare(sandbox.project.warehouse, expected).report:
+            steps = [step for history in trial.histories for step in history.steps]
+            pytest.fail(
+                "\n".join([*steps, f"after wave {number} of seed {SEED}, in {sandbox.root}:", *report])
+            )
 
-    assert all(expected_tables(intake, sandbox.project.config).values()), "a table was never put to the test"
+    assert all(expected.values()), "a table was never put to the test"
     assert not verify(sandbox.project)

@@ -1,11 +1,11 @@
-"""Random things that happen to a landing folder, done alike to a project and to the reference."""
+"""Random things that happen to one country's files, done alike to a project and to the reference."""
 
 import gzip
 import json
 from collections import defaultdict
 from typing import NamedTuple
 
-from support.histories_rows import BUSY_USER, Rows
+from support.histories_rows import Rows
 from support.projects import retract
 from support.reference_intake import MARKER, SNAPSHOTS
 
@@ -21,58 +21,60 @@ SNAPSHOT_SOURCES = {
 
 
 class _Size(NamedTuple):
-    # Rows of each country that lie still from the start, for the rest to collide with.
+    # Rows that lie still from the start, for the rest to collide with.
     settled_rows: int
     new_files: int
     most_rows: int
 
 
 _SIZES = {
-    "events": _Size(2500, 8, 60),
-    "transactions": _Size(600, 4, 60),
-    "payment_events": _Size(300, 3, 40),
+    "events": _Size(2500, 4, 60),
+    "transactions": _Size(600, 2, 60),
+    "payment_events": _Size(300, 2, 40),
 }
-_SIZES |= dict.fromkeys(["users", "profiles", "wallets", "referrals"], _Size(200, 2, 40))
-_SIZES |= dict.fromkeys(sorted(SNAPSHOTS), _Size(0, 3, 8))
+_SIZES |= dict.fromkeys(["users", "profiles", "wallets", "referrals"], _Size(200, 1, 40))
+_SIZES |= dict.fromkeys(sorted(SNAPSHOTS), _Size(0, 2, 8))
 SOURCES = tuple(_SIZES)
 _SETTLED = "2026-04-05/Settled.jsonl"
-_COUNTRIES = ["sg", "au"]
 _DAYS = ["2025-01-01", "2026-04-04", "2026-04-05", "2026-04-06", "2026-04-09", "2026-10-05"]
 _BAD_ROWS = ['{"messageId": "torn', '{"note": "no key"}', "{{"]
 
 
 class History:
-    def __init__(self, random, gaps, sandbox, intake):
-        self._random, self._rows, self._sandbox, self._intake = random, Rows(random, gaps), sandbox, intake
-        self._good_contents = defaultdict(list)
+    def __init__(self, random, gaps, country, sandbox, intake):
+        self._random, self._rows, self._country = random, Rows(random, gaps), country
+        self._sandbox, self._intake, self._good_contents = sandbox, intake, defaultdict(list)
+        self.steps = []
         for source, size in _SIZES.items():
-            for country in _COUNTRIES if size.settled_rows else []:
+            if size.settled_rows:
                 self._land_lines(f"{source}/{country}/{_SETTLED}", self._draw(source, size.settled_rows))
 
-    def next_batch(self, sources=SOURCES):
+    def next_batch(self, project, is_matched, sources=SOURCES):
         """Upsets some files that a run has seen, and delivers more, for any day."""
-        seen = [path for path, file in self._intake.files.items() if file.source in sources]
+        files, landing, self._project = self._intake.files, self._intake.landing, project
+        seen = [
+            path for path, file in files.items() if file.source in sources and file.country == self._country
+        ]
         seen = [path for path in seen if not path.endswith((MARKER, _SETTLED))]
-        troubles = [self._rewrite, self._edit, self._reorder, self._break, self._change_back, self._delete]
         for path in self._random.sample(seen, len(seen) // 7):
-            self._do(self._retract, path)
+            # Of a file that changed while no source matched it, the reference has not seen what would go.
+            if is_matched(path) and landing.get(path) in (None, files[path].content):
+                self._do(self._retract, path)
+        troubles = [self._rewrite, self._edit, self._reorder, self._break, self._change_back, self._delete]
+        self._random.shuffle(troubles)
         for number, path in enumerate(self._random.sample(seen, len(seen) // 2)):
             self._do(troubles[number % len(troubles)], path)
         for source in sources:
             for _ in range(_SIZES[source].new_files):
                 self._deliver(source)
 
-    def erase_someone(self):
-        self._sandbox.erase(BUSY_USER)
-        self._intake.erase(BUSY_USER)
-
     def _do(self, action, path):
-        print(action.__name__.lstrip("_"), path)  # Shown when a test fails.
+        self.steps.append(f"{action.__name__.lstrip('_')} {path}")
         action(path)
 
     def _deliver(self, source):
         pick = self._random.choice
-        folder = f"{source}/{pick(_COUNTRIES)}/{pick(_DAYS)}"
+        folder = f"{source}/{self._country}/{pick(_DAYS)}"
         name = f"{pick('aB_')}{self._random.randrange(1000)}.jsonl{pick(['', '', '.gz'])}"
         self._do(pick([self._rewrite] * 9 + [self._break, self._repeat]), f"{folder}/{name}")
         if source in SNAPSHOTS and self._random.random() < 0.7:
@@ -139,5 +141,5 @@ class History:
         self._intake.landing.pop(path, None)
 
     def _retract(self, path):
-        retract(self._sandbox.project, path)
+        retract(self._project, path)
         self._intake.retract(path)
