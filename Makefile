@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SUITES := aws ui bigquery install
 
-.PHONY: install demo test lint bench constraints $(SUITES:%=test-%)
+.PHONY: install demo test lint bench soak constraints $(SUITES:%=test-%)
 
 install: $(READY)
 
@@ -36,6 +36,9 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+soak: $(READY)
+	$(BIN)/python tests/soak.py $(ARGS)
 
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from headrace.report.panels import Panel, Section, Series, largest, summed, total
 from headrace_assets.lake.routing import UNDATED
+from headrace_resources.errors import without_values
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Warehouse
@@ -50,7 +51,9 @@ def _reject_reasons(warehouse: Warehouse) -> Series:
         f"select source, reason, count(*) as rejected from {warehouse.relation('raw', 'rejects')} "
         f"group by 1, 2 order by 3 desc, 1, 2 limit {_REASONS_SHOWN}"
     )
-    return summed(("rows", f"{source}: {reason}", count) for source, reason, count in found.rows)
+    return summed(
+        ("rows", f"{source}: {without_values(reason)}", count) for source, reason, count in found.rows
+    )
 
 
 def _channels(warehouse: Warehouse, days: int) -> tuple[str, Series, Series]:
