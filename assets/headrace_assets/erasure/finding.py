@@ -13,7 +13,7 @@ from headrace_assets.lake.routing import Router
 from headrace_assets.raw.loading import brought_up_to_date
 from headrace_resources.config import Config
 from headrace_resources.errors import BadFileError, HeadraceError, UsageError
-from headrace_resources.ledger import Job, Ledger
+from headrace_resources.ledger import Job, Ledger, Status
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
 from headrace_resources.stores import Store
@@ -65,12 +65,18 @@ def _search_landing_file(config: Config, path: str, file: Path, findings: Findin
     findings.landing_files.add(path)
 
 
-def _search_landing(landing: Store, config: Config, findings: Findings) -> None:
-    """Again if a file that is not yet in the lake links another visitor."""
+def _search_landing(landing: Store, config: Config, findings: Findings, theirs: dict[str, str]) -> None:
+    """Again if a file that is not yet in the lake links another visitor.
+
+    `theirs` has the stamps of files that the lake shows to hold the user, which need no second reading.
+    """
     searched: set[str] = set()
     while ids := findings.ids - searched:
         searched |= ids
         for entry in landing.list():
+            if theirs.get(entry.path) == entry.stamp:
+                findings.landing_files.add(entry.path)
+                continue
             notify(f"Searching {entry.path}", passing=True)
             try:
                 with suppress(FileNotFoundError), landing.local_copy(entry.path) as file:
@@ -91,10 +97,14 @@ def find(project: Project, user: str) -> Findings:
         # Today's settings say which fields name a person.
         brought_up_to_date(list(ledger.between()), config, ledger, lake)
         keys = [entry.path for entry in lake.list()]
-        for _, file in lake_files(lake, config, keys, "Searching"):
-            findings.visitors |= file.visitors_of(user)
-        _search_landing(project.landing, config, findings)
-        erased, jobs = hashes_of(user, findings.visitors), jobs_by_key(ledger)
+        jobs, theirs = jobs_by_key(ledger), {}
+        for key, file in lake_files(lake, config, keys, "Searching"):
+            if file.has_user(user):
+                findings.visitors |= file.visitors_of(user)
+                if (job := jobs.get(key)) and job.status is Status.SUCCESS:
+                    theirs[job.path] = job.stamp
+        _search_landing(project.landing, config, findings, theirs)
+        erased = hashes_of(user, findings.visitors)
         for key, file in lake_files(lake, config, keys, "Counting in"):
             rows, rejects = file.count(erased)
             if job := jobs.get(key):

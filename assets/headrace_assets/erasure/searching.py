@@ -56,14 +56,18 @@ class LakeFile:
         self._ask(f"set variable erased = string_split('{' '.join(erased)}', ' ')")
         return is_erased(self._users, self._visitors, self._placeholders, every_row=not self._is_configured)
 
+    def _rows_of(self, user: str) -> str:
+        users = ", ".join(as_id(quote(name), self._placeholders) for name in self._users)
+        return f"{self._rows} where {literal(user)} in ({users or 'null'})"
+
+    def has_user(self, user: str) -> bool:
+        return bool(self._ask(f"select 1 from {self._rows_of(user)} limit 1"))
+
     def visitors_of(self, user: str) -> set[str]:
         if not (self._users and self._visitors):
             return set()
-        users, visitors = (
-            ", ".join(as_id(quote(name), self._placeholders) for name in names)
-            for names in (self._users, self._visitors)
-        )
-        select = f"select distinct unnest([{visitors}]) from {self._rows} where {literal(user)} in ({users})"
+        visitors = ", ".join(as_id(quote(name), self._placeholders) for name in self._visitors)
+        select = f"select distinct unnest([{visitors}]) from {self._rows_of(user)}"
         return {visitor for (visitor,) in self._ask(select) if visitor}
 
     def count(self, erased: frozenset[str]) -> tuple[int, int]:
