@@ -5,6 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import Discriminator, Field, Tag, model_validator
 
 from headrace_resources.config.alerts import AlertSettings
+from headrace_resources.config.analytics import AttributionRules, Currency, Funnels, Marts, check_funnels
 from headrace_resources.config.automation import ScheduleSettings, SensorSettings
 from headrace_resources.config.base import Name, Section, TimeZone, suggestion
 from headrace_resources.config.limits import Limits
@@ -53,6 +54,10 @@ class Config(Section):
     sessions: SessionRules = Field(default_factory=SessionRules)
     transactions: TransactionRules = Field(default_factory=TransactionRules)
     payments: PaymentRules = Field(default_factory=PaymentRules)
+    reporting_currency: Currency = "USD"
+    attribution: AttributionRules = Field(default_factory=AttributionRules)
+    funnels: Funnels | None = None
+    marts: Marts = Field(default_factory=Marts)
     limits: Limits = Field(default_factory=Limits)
     owners: Owners = Field(default_factory=Owners)
 
@@ -95,6 +100,7 @@ class Config(Section):
         for name in self.alerts.stale_after_hours_by_source.keys() - self.sources.keys():
             fix = suggestion(name, list(self.sources))
             raise ValueError(f"alerts.stale_after_hours_by_source: no source '{name}'; {fix}")
+        check_funnels(self.funnels or {}, self.sessions)
         if self.workers:
             require_shared_places(self.landing, self.lake, self.ledger)
         if taken := self.sources["events"].columns.keys() & {"event_at", "event_date", "visitor_id"}:

@@ -48,7 +48,15 @@ transactions:
   closed: [cancelled, canceled, rejected, expired, refunded]
   open: [pending, open, created, processing, accepted]   # any other is open too, and a check lists it
 
-# events, transactions, payment_events, users, profiles, wallets and referrals are built in.
+# The analytics marts; see docs/analytics.md.
+# reporting_currency: USD            # other currencies convert by landing/exchange_rates/
+# attribution: {window_days: 30}
+# funnels:                           # page types and activities, and `purchase` as a last step
+#   shop: [product, cart_adds, checkouts_started, purchase]
+# marts: {people: true}              # false turns one off, with all that only it needs
+
+# events, transactions, payment_events, users, profiles, wallets, referrals, ad_spend and exchange_rates
+# are built in.
 # Entries here change them or add your own; `headrace source add NAME SAMPLE` drafts one.
 sources:
   # referrals: false
