@@ -1,5 +1,6 @@
 """The commands on the emulator. The project has only payments, so that each takes few jobs."""
 
+import json
 import re
 from datetime import date, timedelta
 
@@ -7,9 +8,8 @@ import pytest
 
 from headrace_resources.errors import HeadraceError
 from support import bigquery
-from support.bigquery_scans import scans
 from support.bigquery_zetasql import Analyzer
-from support.projects import is_due
+from support.projects import is_due, transform
 
 ONE, TWO = "payment_events/sg/2026-03-01/one.jsonl", "payment_events/sg/2026-03-02/two.jsonl"
 
@@ -50,9 +50,11 @@ def test_run_retract_erase_verify_rebuild_and_doctor(shop, emulator):
         warehouse.execute([f"insert into {mart} select * replace (numeric '77' as amount) from {mart}"])
         failed = shop.cli("verify", status=1)
         assert "marts.payments: 1 rows differ" in failed.stdout + failed.stderr
+        sampled = shop.cli("verify", "--days", "5", status=1)
+        assert "marts.payments" in sampled.stdout + sampled.stderr
         shop.cli("rebuild")
         assert shop.rows("select amount from marts.payments") == [(1,)]
-        shop.cli("verify", "--days", "1")
+        shop.cli("verify", "--days", "5")
         shop.cli("doctor")
     Analyzer().analyze(jobs)
     assert bigquery.leftovers(warehouse) == []
@@ -84,7 +86,39 @@ def test_more_than_4000_days_are_split(shop, emulator):
             assert shop.rows("select count(*), sum(amount) from marts.payments") == [(4001, 4001 * amount)]
 
     writes = [s for s in Analyzer().analyze(jobs) if s.labels.get("node_id") == "model_headrace_payments"]
-    merged = [next(scans(statement)).days for statement in writes if statement.sql.startswith("merge")]
-    assert merged == [4000, 1]
-    built = [s.sql.count("date '") for s in writes if re.search(r"(table|insert into) \S+`payments`", s.sql)]
-    assert built == [4000, 1]
+    built = [
+        s.sql.count("date '")
+        for s in writes
+        if re.search(r"(table|into|from) \S+`payments`\s+(part|sel|as sc)", s.sql)
+    ]
+    # A patch of so many days writes nothing, and gives way to a rebuild.
+    assert [days for days in built if days > 0 and days != 2] == [4000, 1, 4000, 1]
+
+
+def test_a_repeated_key_fails_its_test_and_sound_keys_take_no_job(shop, emulator):
+    marts = shop.root / "dbt/models/marts"
+    marts.mkdir(parents=True)
+    (marts / "payers.sql").write_text(
+        "{{ exact(scope=['user_id']) }} select user_id from {{ in_scope(ref('stg_payment_events')) }}"
+    )
+    test = {"unique_key": {"name": "payers_key", "arguments": {"columns": ["user_id"]}}}
+    (marts / "payers.yml").write_text(json.dumps({"models": [{"name": "payers", "data_tests": [test]}]}))
+    shop.land(ONE, paid("a", user_id="u"))
+    shop.update()
+    shop.land(TWO, paid("b", user_id="v"))
+    with emulator.recording() as jobs:
+        assert "3 tests passed" in shop.update().summary
+    assert not [job for job in jobs if job["labels"].get("node_id", "").startswith("test")]
+    # Bare columns, unless a key has a null.
+    assert "wanted.`user_id` = scoped.`user_id`" in "".join(
+        s["sql"] for job in jobs for s in job["statements"][2:] if s["sql"].startswith("create")
+    )
+
+    shop.land(TWO, paid("b", user_id="u"), paid("c"))
+    shop.load()
+    for _ in range(2):
+        [failure] = transform(shop.project).failures
+        assert failure.startswith("test payers_key: 2 rows fail")
+    shop.land(TWO, paid("b", user_id="v"))
+    shop.update()
+    assert shop.rows("select user_id from marts.payers order by 1") == [("u",), ("v",)]

@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from datetime import timedelta
-from pathlib import Path
 from random import Random
 from types import SimpleNamespace
 
@@ -14,29 +13,33 @@ from zetasql.core.exceptions import ServerError
 from support import bigquery
 from support.bigquery_comparison import assert_same, contents
 from support.bigquery_scans import scans
-from support.bigquery_zetasql import Analyzer
+from support.bigquery_zetasql import Analyzer, parse_script
 from support.histories import SNAPSHOT_SOURCES, History
 from support.projects import Sandbox, view
 from support.reference_intake import Intake
 
 LONELY_DAY = "events/sg/2026-06-01/lonely.jsonl"
-DOCS = Path(__file__).parents[2] / "docs" / "bigquery.md"
 
 
 @pytest.fixture(scope="module")
 def story(emulator, tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("history"), sources=SNAPSHOT_SOURCES)
-    history = History(Random(1), [timedelta(minutes=30)], sandbox, Intake(set()))
+    intake = Intake()
+    histories = [
+        History(Random(code), [timedelta(minutes=30)], code, sandbox, intake) for code in ("sg", "au")
+    ]
     settings = bigquery.settings(maximum_bytes_billed="50GB")
     story = SimpleNamespace(sandbox=sandbox, expected=[], found=[], outcomes=[], jobs={})
 
     # By the last wave, its day has no rows left.
     lonely = [[view("lonely", "2026-06-01T01:00:00Z")]] * 2 + [[view("lonely", "2026-04-04T01:00:00Z")]]
     for wave, rows in zip(["first", "second", "third"], lonely, strict=True):
-        history.next_batch()
+        for history in histories:
+            history.next_batch(sandbox.project, lambda path: True)
         sandbox.land(LONELY_DAY, *rows)
         sandbox.configure(warehouse={"type": "duckdb"})
         sandbox.update()
+        intake.take_in()
         story.expected.append(contents(sandbox))
         sandbox.configure(warehouse=settings)
         with emulator.recording() as story.jobs[wave]:
@@ -70,6 +73,25 @@ def test_later_waves_rebuild_nothing(story):
         assert all(built.result.message.endswith("row changes") for built in outcome.built)
 
 
+def test_sessions_across_midnight_with_last_non_direct_equal_duckdbs(emulator, sandbox):
+    rules = {"split_at_midnight": False, "gap_minutes": 720, "attribution": "last_non_direct"}
+    sandbox.configure(sessions=rules, sources=bigquery.only(events={}, transactions={}))
+    history, settings = (
+        History(Random(2), [timedelta(minutes=720)], "sg", sandbox, Intake()),
+        bigquery.settings(),
+    )
+    with emulator.recording() as jobs:
+        for _ in range(2):
+            history.next_batch(sandbox.project, lambda path: False, ("events", "transactions"))
+            found = []
+            for warehouse in ({"type": "duckdb"}, settings):
+                sandbox.configure(warehouse=warehouse)
+                sandbox.update()
+                found.append(sandbox.rows("select * from marts.sessions order by country, session_id"))
+            assert found[0] and found[1] == found[0]
+    Analyzer().analyze(jobs)
+
+
 def test_an_emptied_day_is_cleared(story):
     def has_the_day(tables):
         return any(str(day) == "2026-06-01" for _, day, *_ in tables["marts.channel_daily"][1])
@@ -87,16 +109,19 @@ def test_zetasql_accepts_every_statement(analyzed):
         assert {statement.labels["app"] for statement in analyzed.statements[name]} == {"headrace", "dbt"}
 
 
-def test_zetasql_refuses_a_model_that_compares_a_timestamp_with_a_date(story, analyzed):
-    job = next(
-        job
-        for job in story.jobs["first"]
-        if "partition by `session_date`" in job.get("query", {}).get("query", "")
-        and job["labels"]["node_id"] == "model_headrace_int_order_mentions"
-    )
-    wrong = job["query"]["query"].replace("mentions.event_date = starts.", "mentions.event_at = starts.")
+def test_zetasql_parses_every_script(story):
+    for job in story.jobs["third"]:
+        if "query" in job:
+            parse_script(job["query"]["query"])
+    with pytest.raises(ServerError):
+        parse_script("declare x int64; if x then select 1; end")
+
+
+def test_zetasql_refuses_a_model_that_compares_a_timestamp_with_a_date(analyzed):
+    right = next(s.sql for s in analyzed.statements["first"] if "mentions.event_date = starts." in s.sql)
+    wrong = right.replace("mentions.event_date = starts.", "mentions.event_at = starts.")
     with pytest.raises(ServerError, match="TIMESTAMP, DATE"):
-        analyzed.analyzer.analyze([job | {"query": {"query": wrong}}])
+        analyzed.analyzer.analyze([{"labels": {}, "statements": [{"sql": wrong, "rows": {}}]}])
 
 
 def test_large_tables_are_partitioned_and_money_is_numeric(analyzed):
@@ -112,38 +137,21 @@ def test_large_tables_are_partitioned_and_money_is_numeric(analyzed):
     assert {tables[table].columns[column] for table, column in money.items()} == {"NUMERIC"}
 
 
-def unpruned(statements):
-    found = defaultdict(set)
-    for statement in statements:
-        for scan in scans(statement):
-            if scan.is_partitioned and scan.days is None:
-                assert "/* key look-up */" in statement.sql, f"{scan} in {statement.sql}"
-                found[re.sub("_(sg|au)$", "_<country>", scan.table)] |= scan.columns
-    return found
-
-
-def listed(heading):
-    section = DOCS.read_text().split(f"# {heading}\n")[1].split("\n#")[0]
-    rows = re.findall(r"^\| (`.*?) \| (`.*?) \|", section, re.MULTILINE)
-    names = re.compile("`(.*?)`").findall
-    return {table: set(names(columns)) for tables, columns in rows for table in names(tables)}
-
-
-def built_in(tables):
-    return {
-        name: columns for name, columns in tables.items() if not any(own in name for own in SNAPSHOT_SOURCES)
+def test_an_update_reads_over_all_history_only_day_indexes_and_visitor_days(analyzed):
+    whole = {
+        (scan.table, scan.columns)
+        for statement in analyzed.statements["third"]
+        for scan in scans(statement)
+        if scan.partitions is None and scan.dataset and not scan.table.startswith(("_", "load_", "rejects"))
     }
-
-
-def test_incremental_runs_read_whole_history_only_in_the_listed_look_ups(analyzed):
-    assert built_in(unpruned(analyzed.statements["third"])) == listed("Key look-ups")
-
-
-def test_a_backfill_reads_whole_history_only_in_the_listed_look_ups(analyzed):
-    usual = listed("Key look-ups")
-    found = built_in(unpruned(analyzed.statements["backfill"]))
-    further = {table: more for table, columns in found.items() if (more := columns - usual.get(table, set()))}
-    assert further == listed("Look-ups of a backfill")
+    assert whole == {
+        (
+            "int_visitor_days",
+            frozenset(["visitor_key", "session_date", "sessions", "last_user_id", "lacks_user"]),
+        ),
+        # The check for unknown statuses.
+        ("transactions", frozenset(["status"])),
+    }
 
 
 def test_every_job_is_labelled_and_capped(story):

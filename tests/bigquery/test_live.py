@@ -23,10 +23,10 @@ def test_two_waves_equal_duckdb_and_a_rebuild(sandbox, monkeypatch):
     settings = bigquery.settings(project=PROJECT, maximum_bytes_billed="1GB")
     sandbox.configure(sources=SNAPSHOT_SOURCES, warehouse=settings)
     warehouse = sandbox.project.warehouse
-    history = History(Random(1), [timedelta(minutes=30)], sandbox, Intake(set()))
+    history = History(Random(1), [timedelta(minutes=30)], "sg", sandbox, Intake())
     try:
         for _ in range(2):
-            history.next_batch()
+            history.next_batch(sandbox.project, lambda path: False)
             sandbox.configure(warehouse={"type": "duckdb"})
             sandbox.update()
             expected = contents(sandbox)

@@ -5,12 +5,14 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 from decimal import Decimal
+from types import SimpleNamespace
 from unittest import mock
 
 import pytest
 
+from headrace.sensors import pace
 from headrace_assets import stages
-from headrace_assets.raw import bigquery_load
+from headrace_assets.raw import bigquery_upload
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.project import Project
 from headrace_resources.warehouse.bigquery import client as bigquery_client
@@ -95,9 +97,11 @@ def test_many_files_share_one_upload_up_to_its_size(shop, emulator):
         return sum("load" in job for job in jobs)
 
     assert uploads("bcd") == 1
-    with mock.patch.multiple(bigquery_load, _BYTES_PER_UPLOAD=1, _BYTES_PER_ROW_GROUP=1):
+    with mock.patch.multiple(bigquery_upload, _BYTES_PER_UPLOAD=1, _BYTES_PER_ROW_GROUP=1):
         assert uploads("efg") >= 3
-    assert ids(shop) == "abcdefg"
+    with mock.patch.object(bigquery_upload, "_ROWS_PER_SHARE", 2):
+        assert uploads("hijkl") == 3
+    assert ids(shop) == "abcdefghijkl"
 
 
 def lost(sandbox, after_scripts):
@@ -184,6 +188,8 @@ def test_transactions_keep_within_googles_limits():
     assert [len(group) for group in bigquery_sql.transactions(many)] == [100, 1]
     long = [f"insert into t values ('{'é' * 200_000}')"] * 3
     assert [len(group) for group in bigquery_sql.transactions(long)] == [2, 1]
+    backfill = [bigquery_sql.OnDays(f"insert into t{number} select 1", 2000) for number in range(63)]
+    assert [len(group) for group in bigquery_sql.transactions(backfill)] == [50, 13]
 
 
 def test_environments_keep_apart(shop):
@@ -217,6 +223,56 @@ def test_problems_name_another_location(shop):
     assert shop.project.warehouse.problems() == []
     shop.configure(warehouse=shop.config["warehouse"] | {"location": "EU"})
     assert "is in US, not EU" in shop.project.warehouse.problems()[0]
+
+
+def test_problems_name_a_dry_run_that_would_read_too_much(shop, emulator):
+    asked = []
+
+    def estimate(connection, sql):
+        asked.append(sql)
+        return 0 if "with kept as (select * from (" in sql else 100
+
+    with mock.patch.object(Connection, "estimate", estimate):
+        [problem] = shop.project.warehouse.problems()
+    assert "bills a delete only for the days that it names" in problem
+    analyzer = Analyzer()
+    analyzer.analyze(job for job in emulator.jobs() if shop.config["warehouse"]["dataset_prefix"] in str(job))
+    assert (
+        len(analyzer.analyze([{"labels": {}, "statements": [{"sql": sql, "rows": {}} for sql in asked]}]))
+        == 4
+    )
+
+
+def later(seconds):
+    return mock.patch.object(pace, "time", SimpleNamespace(time=lambda now=time.time(): now + seconds))
+
+
+def test_updates_keep_their_distance_and_stop_at_the_days_budget(shop, emulator):
+    assert "15 minutes apart" in pace.held_back(shop.project, time.time() - 14 * 60)
+    assert pace.held_back(shop.project, time.time() - 16 * 60) is None
+    ours = [
+        job
+        for job in emulator.jobs()
+        if "query" in job and shop.config["warehouse"]["dataset_prefix"] in str(job)
+    ]
+    budget = (len(ours) + 1) * bigquery.BYTES_PER_JOB
+    shop.configure(warehouse=shop.config["warehouse"] | {"daily_bytes_billed": budget})
+    with later(31):
+        assert pace.spending_stop(shop.project) is None
+    ids(shop)
+    with later(62):
+        assert "raise warehouse.daily_bytes_billed" in pace.held_back(shop.project, 0)
+    with later(86_400):
+        assert pace.spending_stop(shop.project) is None
+
+
+def test_a_load_over_the_cap_is_not_tried_again_until_the_cap_changes(shop, emulator):
+    shop.land(TWO, {"id": "b"})
+    with emulator.refusing("begin transaction"), pytest.raises(HeadraceError, match="maximum_bytes_billed"):
+        shop.load()
+    assert "A load would bill more than 1.0TB" in pace.held_back(shop.project, 0)
+    shop.configure(warehouse=shop.config["warehouse"] | {"maximum_bytes_billed": "2TB"})
+    assert pace.held_back(shop.project, 0) is None
 
 
 def test_a_role_that_google_does_not_trust_gets_a_plain_error(emulator, sandbox):

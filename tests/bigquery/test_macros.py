@@ -214,22 +214,15 @@ def test_first_and_last_text_keep_nulls_and_empty_text(on_both):
 
 
 def test_keys_match_with_nulls_equal(on_both):
-    found = on_both("""
+    pairs = """
         with pairs as (
             select 1 as n, 'a' as x, cast(null as {{ sql_type('text') }}) as y union all select 2, 'a', 'null'
             union all select 3, 'a,b', 'c' union all select 4, 'a', 'b,c' union all select 5, 'A', null
         ),
         chosen as (select x as p, y as q from pairs where n in (1, 3))
-        select n from pairs where {{ has_key('pairs', ['x', 'y'], 'chosen', ['p', 'q']) }} order by n
-    """)
-    assert found == [(1,), (3,)]
-
-
-def test_differing_rows_counts_copies(on_both):
-    new = "select 1 as a, 0.5e0 as b union all select 1, 0.5 union all select 2, null union all select 3, 1"
-    old = "select 1 as a, 0.5e0 as b union all select 2, null union all select 4, null"
-    found = on_both("select * from ({{ differing_rows(new, old) }}) order by a", new=new, old=old)
-    assert found == [(1, 0.5, 1), (3, 1.0, 1), (4, None, -1)]
+    """
+    test = "{{ has_key('pairs', ['x', 'y'], 'chosen', ['p', 'q']) }}"
+    assert on_both(f"{pairs} select n from pairs where {test} order by n") == [(1,), (3,)]
 
 
 def test_rules_on_urls_and_agents(on_both):
@@ -242,10 +235,12 @@ def test_rules_on_urls_and_agents(on_both):
     assert over(on_both, "{{ url_host('v') }}", urls) == ["www.ex.com", "ex.com", None, None]
     assert over(on_both, "{{ url_path('v') }}", urls) == ["/a/b", "/", "/", None]
     assert over(on_both, "{{ url_parameter('v', 'utm_source') }}", urls)[1:] == ["%zz", None, None]
+    tagged = ["/?a=1&wbraid=x", "/#/a?msclkid=x", "/?gclid=&xgclid=1", None]
+    assert over(on_both, "{{ click_id_in('v') }}", tagged) == ["wbraid", "msclkid", None, None]
     agents = ["Googlebot/2.1", "Mozilla/5.0 (iPad)", "Mozilla/5.0 (Android 9) Mobile"]
     assert over(on_both, "{{ is_crawler('v') }}", agents) == [True, False, False]
     assert over(on_both, "{{ device_of('v') }}", agents) == [None, "tablet", "mobile"]
-    channel = "{{ channel_of('v', text('referral'), text('')) }}"
+    channel = "{{ channel_of('v', text('referral'), text(''), '(' ~ site_of('v') ~ ')') }}"
     assert over(on_both, channel, ["www.google.co.id", "t.co", "ex.com"]) == [
         "Organic Search",
         "Organic Social",

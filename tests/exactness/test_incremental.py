@@ -1,35 +1,43 @@
-"""What an incremental run touches, and how damage is found and repaired. The tests share one project."""
+"""What an incremental run touches, and how damage is repaired. Each test has a copy of one project."""
 
-import hashlib
+import shutil
 from datetime import date
 
 import pytest
 
-from headrace_assets.verification.comparing import rebuild, verify, verify_sample
+from headrace_assets.verification.comparing import verify
+from headrace_assets.verification.rebuilding import rebuild
 from support.projects import Sandbox, graph_of, is_due, transform, view
 
 EVENT_TABLES = [
     "staging.stg_events",
     "intermediate.int_events_enriched",
-    "intermediate.int_session_starts",
     "intermediate.int_session_activity",
-    "intermediate.int_session_identity",
     "marts.sessions",
 ]
 SESSIONS = "select * from marts.sessions order by session_id"
 DAY = date(2026, 3, 2)
+OFF = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("shop"), sources={"users": False, "payment_events": False})
+def built(tmp_path_factory):
+    sandbox = Sandbox(tmp_path_factory.mktemp("shop"), sources=OFF)
     for day in ("2026-03-02", "2026-03-03"):
         rows = [
             view(f"v{number}", f"{day}T10:{minute}:00Z") for number in range(20) for minute in ("00", "50")
         ]
         sandbox.land(f"events/sg/{day}/a.jsonl", *rows)
     sandbox.update()
-    return sandbox
+    return sandbox.root, shutil.copytree(sandbox.root, tmp_path_factory.mktemp("saved") / "shop")
+
+
+@pytest.fixture
+def shop(built):
+    """In the same place, so that dbt's parse of it still holds."""
+    root, saved = built
+    shutil.rmtree(root)
+    return Sandbox(shutil.copytree(saved, root), sources=OFF)
 
 
 def outcomes(transformed):
@@ -38,10 +46,8 @@ def outcomes(transformed):
 
 def test_a_late_event_rewrites_only_its_visitors_rows(shop):
     # A rewritten row is appended, so it comes after every row that was left alone.
-    def last_stored(table, count):
-        return {
-            row[0] for row in shop.rows(f"select visitor_id from {table} order by rowid desc limit {count}")
-        }
+    def last_stored(table):
+        return shop.rows(f"select visitor_id from {table} order by rowid desc limit 1")
 
     def others(table):
         return shop.rows(f"select * from {table} where visitor_id != 'v7' order by rowid")
@@ -51,26 +57,28 @@ def test_a_late_event_rewrites_only_its_visitors_rows(shop):
     transformed = shop.update()
 
     assert {table: others(table) for table in EVENT_TABLES} == before
-    assert [last_stored(table, 1) for table in EVENT_TABLES if "starts" not in table] == [{"v7"}] * 5
+    assert [last_stored(table) for table in EVENT_TABLES] == [[("v7",)]] * 4
     changed = outcomes(transformed)
     assert changed["stg_events"] == changed["int_events_enriched"] == "1 row changes"
     # Two sessions became one, and the next day's two were renumbered: each as it was and as it is.
     assert changed["sessions"] == "7 row changes"
-    assert "stg_transactions" not in changed and "accounts" not in changed
-    assert next(built.days for built in transformed.built if built.model.name == "stg_events") == [DAY]
+    assert "stg_transactions" not in changed
+    assert next(built.days for built in transformed.built if built.model.name == "stg_events") == {
+        str(DAY): 41
+    }
 
 
 def test_a_repeated_file_stops_at_staging_and_leaves_no_log(shop):
     shop.land("events/sg/2026-03-10/again.jsonl", view("v3", "10:00"))
     changed = outcomes(shop.update())
-    assert changed.pop("stg_events") == "0 row changes"
+    assert (changed.pop("stg_event_repeats"), changed.pop("stg_events")) == ("1 row changes", "0 row changes")
     assert set(changed.values()) == {"up to date"}
     assert not is_due(shop.project)
     logs = [table for schema, table in shop.project.warehouse.tables() if table.startswith("_changes_")]
     assert logs and not any(shop.project.warehouse.count("raw", log) for log in logs)
 
 
-def test_verify_finds_tampering_and_a_backfill_repairs_it(shop):
+def test_a_backfill_repairs_damage_and_its_readers_do_not_take_the_repair_for_news(shop):
     right = shop.rows(SESSIONS)
     shop.project.warehouse.execute(
         [
@@ -79,14 +87,12 @@ def test_verify_finds_tampering_and_a_backfill_repairs_it(shop):
             "delete from staging.stg_events where visitor_id = 'v3' and event_date = '2026-03-02'",
         ]
     )
-    found = {difference.table: difference for difference in verify(shop.project)}
-    assert found.keys() == {"marts.sessions", "staging.stg_events"}
-    assert "3 rows differ" in str(found["marts.sessions"]) and "'99'" in str(found["marts.sessions"])
-    assert [difference.table for difference in verify_sample(shop.project, 30)] == ["staging.stg_events"]
+    assert {found.table for found in verify(shop.project)} == {"marts.sessions", "staging.stg_events"}
 
+    transform(shop.project, ["model.headrace.stg_events"], (DAY, DAY)).require_success()
+    assert outcomes(shop.update())["int_events_enriched"] == "0 row changes"
     transform(shop.project, graph_of(shop.project).models, (DAY, DAY)).require_success()
     assert shop.rows(SESSIONS) == right
-    assert verify_sample(shop.project, 30) == []
 
 
 def test_a_rebuild_repairs_raw_too_and_runs_stay_incremental_after_it(shop):
@@ -104,7 +110,7 @@ def test_a_changed_rule_rebuilds_only_what_it_affects(shop):
     shop.configure(sessions={"gap_minutes": 60})
     changed = outcomes(shop.update())
     assert changed["stg_events"] == changed["int_events_enriched"] == "up to date"
-    assert changed["int_session_starts"] == "rebuilt: its SQL or settings changed"
+    assert changed["int_session_activity"] == "rebuilt: its SQL or settings changed"
     assert shop.rows("select count(*) from marts.sessions") == [(40,)]
 
 
@@ -113,31 +119,24 @@ def test_a_dropped_table_comes_back(shop):
     assert outcomes(shop.update()) == {"channel_daily": "rebuilt: it is new"}
 
 
-def test_the_key_test_finds_a_second_row_of_a_new_message_on_another_day(sandbox):
-    sandbox.configure(sources={"users": False, "payment_events": False})
-    sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00"))
-    sandbox.update()
-    sandbox.land("events/sg/2026-03-03/a.jsonl", view("b", "11:00"))
-    sandbox.load()
-    sandbox.dbt("run", "--select", "+int_events_enriched")
-    table = "intermediate.int_events_enriched"
-    stray = f"select * replace (date '2020-01-01' as event_date) from {table} where visitor_id = 'b'"
-    sandbox.project.warehouse.execute([f"insert into {table} {stray}"])
-    [failure] = transform(sandbox.project).failures
-    assert failure.startswith("test int_events_enriched_key") and '"copies": 2' in failure
+def test_a_model_waits_for_an_input_that_is_behind_on_what_both_read(shop):
+    right = shop.rows(SESSIONS)
+    shop.land("events/sg/2026-03-10/again.jsonl", view("v3", "10:00"))
+    shop.load()
+    shop.dbt("run", "--select", "stg_events")
+    assert shop.rows("select count(*) from staging.stg_events") == [(80,)]
+    shop.update()
+    assert shop.rows(SESSIONS) == right
 
 
-def test_two_messages_with_one_hash_stay_apart(sandbox):
-    first, second = "88f430c4b949f52", "6477490c1dbf40e"
-    sandbox.configure(sources={"users": False, "payment_events": False})
-    sandbox.land("events/sg/2026-03-02/a.jsonl", view("a", "10:00", messageId=first))
-    sandbox.update()
-    sandbox.land("events/sg/2026-03-03/a.jsonl", view("b", "10:00", messageId=second))
-    assert outcomes(sandbox.update())["stg_events"] == "1 row changes"
-    shared = int(hashlib.md5(first.encode()).hexdigest()[:15], 16)
-    assert sandbox.rows("select _message_hash from staging.stg_events") == [(shared,)] * 2
-    assert sandbox.rows("select visitor_id from marts.sessions order by 1") == [("a",), ("b",)]
-
-    sandbox.land("events/sg/2026-03-02/a.jsonl", view("c", "10:00"))
-    sandbox.update()
-    assert sandbox.rows("select visitor_id from marts.sessions order by 1") == [("b",), ("c",)]
+def test_several_loads_are_taken_in_at_once_and_days_outside_the_index_are_found(shop):
+    for day in ("1990-01-01", "2100-01-01"):
+        shop.land(f"events/sg/{day}/a.jsonl", view(day, "10:00", messageId=day))
+    shop.update()
+    for visitor in ("first", "second", "third"):
+        copies = [view("copy", "10:01", messageId=day) for day in ("1990-01-01", "2100-01-01")]
+        shop.land("events/sg/2026-03-12/a.jsonl", view(visitor, "10:00", messageId="moving"), *copies)
+        shop.load()
+    shop.update()
+    visitors = shop.rows("select visitor_id from marts.sessions where visitor_id not like 'v%' order by 1")
+    assert visitors == [("1990-01-01",), ("2100-01-01",), ("third",)]

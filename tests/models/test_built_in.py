@@ -76,3 +76,23 @@ def test_a_teams_own_rules_and_sources(sandbox):
     ]
     assert sandbox.rows('select "select" from staging.stg_pings') == [("same",), ("same",)]
     assert not {"payments", "accounts"} & {model.name for model in graph.models.values()}
+
+
+def test_a_source_with_no_country_and_a_placeholder_for_unchanged_values(sandbox):
+    parts = {"shape": "changes", "key": "id", "version": "n", "unchanged": "same", "per_country": False}
+    off = dict.fromkeys(sandbox.project.config.sources, False)
+    sandbox.configure(
+        sources=off | {"parts": parts | {"columns": {"id": "text", "n": "integer", "name": "text"}}}
+    )
+    histories = {"kept": ["a", "same"], "cleared": ["a", None, "same"], "unknown": ["same"]}
+    for number in range(3):
+        rows = [
+            {"id": id, "n": number, "name": names[number]}
+            for id, names in histories.items()
+            if names[number:]
+        ]
+        sandbox.land(f"parts/2026-03-02/{number}.jsonl", *rows)
+        if number:
+            sandbox.update()
+    found = sandbox.rows("select * exclude (_delivered_on) from staging.stg_parts order by id")
+    assert found == [("cleared", 2, None), ("kept", 1, "a"), ("unknown", 0, None)]

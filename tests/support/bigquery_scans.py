@@ -1,4 +1,4 @@
-"""What a statement would be billed for: the columns and the days that it reads of each table."""
+"""What a statement would be billed for: the columns and the partitions that it reads of each table."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -11,6 +11,8 @@ from sqlglot.optimizer.scope import traverse_scope
 
 from support.bigquery import PROJECT
 
+_TEMPORARY = "temporary"
+
 
 @dataclass(frozen=True)
 class Scan:
@@ -18,67 +20,89 @@ class Scan:
     table: str
     columns: frozenset[str]
     is_partitioned: bool
-    # How many days a constant filter leaves; None if there is no such filter.
-    days: int | None
+    # Those that a constant filter leaves, as numbers; None if there is no such filter.
+    partitions: frozenset[int | None] | None
+    # A delete pays for the whole of each partition that it changes, besides what it reads.
+    is_rewrite: bool = False
 
 
-def _days(condition, column):
+def _number(constant):
+    literal = constant.find(exp.Literal)
+    return date.fromisoformat(literal.name).toordinal() if literal.is_string else int(literal.name)
+
+
+def _partitions(condition, column):
     condition = condition.unnest()
     if isinstance(condition, exp.And | exp.Or):
-        sides = [_days(side, column) for side in (condition.left, condition.right)]
-        known = [days for days in sides if days is not None]
+        sides = [_partitions(side, column) for side in condition.flatten()]
+        known = [side for side in sides if side is not None]
         if isinstance(condition, exp.And):
-            return min(known, default=None)
-        return sum(known) if known == sides else None
+            return frozenset.intersection(*known) if known else None
+        return frozenset().union(*known) if known == sides else None
     if condition == exp.false():
-        return 0
-    columns = list(condition.find_all(exp.Column))
-    if condition.find(exp.Query) or columns != [condition.this] or columns[0].name != column:
+        return frozenset()
+    if condition.find(exp.Query) or [found.name for found in condition.find_all(exp.Column)] != [column]:
+        return None
+    if not isinstance(condition.this, exp.Column):
         return None
     if isinstance(condition, exp.Between):
-        low, high = (date.fromisoformat(condition.args[end].this.name) for end in ("low", "high"))
-        return (high - low).days + 1
-    return {exp.In: len(condition.expressions), exp.Is: 1, exp.EQ: 1}.get(type(condition))
+        return frozenset(range(_number(condition.args["low"]), _number(condition.args["high"]) + 1))
+    if isinstance(condition, exp.In | exp.EQ):
+        return frozenset(map(_number, condition.expressions or [condition.expression]))
+    # The day index asks for days outside its span along with the missing ones.
+    return frozenset([None]) if isinstance(condition, exp.Is | exp.LTE | exp.GT) else None
 
 
 def _filter_on(table):
-    """The condition on its rows. BigQuery pushes one down through a union of bare selects."""
-    reader = table.parent_select
-    while not reader.args.get("where"):
-        is_bare = not any(value for key, value in reader.args.items() if key not in ("expressions", "from_"))
-        if not (is_bare and all(isinstance(column.unalias(), exp.Column) for column in reader.selects)):
-            return exp.true()
+    """The conditions on its rows. BigQuery pushes one down through unions and selects that keep rows apart."""
+    reader, conditions = table.parent_select, [exp.true()]
+    while table.find_ancestor(exp.From, exp.Join).key == "from":
+        conditions += [where.this] if (where := reader.args.get("where")) else []
         source = reader.find_ancestor(exp.From, exp.CTE, exp.Join, exp.Where)
-        if not isinstance(source, exp.From):
-            return exp.true()
+        clauses = {key for key, value in reader.args.items() if value} - {"expressions", "from_", "where"}
+        if (
+            clauses
+            or not isinstance(source, exp.From)
+            or any(c.find(exp.Window, exp.AggFunc) for c in reader.selects)
+        ):
+            break
         reader = source.parent
-    return reader.args["where"].this
+    return conditions
 
 
-def _scan(table, columns, condition, stored):
-    column = stored.partitioned_by
-    return Scan(table.db, table.name, frozenset(columns), bool(column), column and _days(condition, column))
+def _scan(table, columns, statement):
+    dataset = "" if table.db == _TEMPORARY else table.db
+    column = statement.tables[dataset, table.name].partitioned_by
+    known = [found for test in _filter_on(table) if (found := _partitions(test, column)) is not None]
+    partitions = frozenset.intersection(*known) if known else None
+    return Scan(dataset, table.name, frozenset(columns), bool(column), partitions)
 
 
 def scans(statement):
     tree = sqlglot.parse_one(statement.sql, dialect="bigquery")
-    if isinstance(tree, exp.Delete | exp.Merge):
-        stored = statement.tables[tree.this.db, tree.this.name]
-        yield _scan(tree.this, stored.columns, tree.args.get("on") or tree.args["where"].this, stored)
-    query = tree if isinstance(tree, exp.Query) else tree.args.get("using") or tree.expression
+    if is_delete := isinstance(tree, exp.Delete):
+        query = exp.select("1").from_(tree.this).where(tree.args["where"].this)
+    else:
+        query = tree if isinstance(tree, exp.Query) else tree.args.get("expression")
     if not isinstance(query, exp.Query) or query.unnest().args.get("limit") == exp.Limit(
         expression=exp.Literal.number(0)
     ):
         return
-    schema = {}
+    query, schema = query.unnest().copy(), {}
     for (dataset, name), stored in statement.tables.items():
-        schema.setdefault(dataset, {})[name] = stored.columns
+        schema.setdefault(dataset or _TEMPORARY, {})[name] = stored.columns
+    for table in query.find_all(exp.Table):
+        if not table.db and ("", table.name) in statement.tables:
+            table.set("db", exp.to_identifier(_TEMPORARY))
+            table.set("catalog", exp.to_identifier(PROJECT))
     # Like BigQuery, this drops the columns that a subquery passes on and nothing uses.
-    query = qualify(
-        query.unnest().copy(), dialect="bigquery", schema={PROJECT: schema}, validate_qualify_columns=False
-    )
+    query = qualify(query, dialect="bigquery", schema={PROJECT: schema}, validate_qualify_columns=False)
     for scope in traverse_scope(pushdown_projections(query)):
-        for alias, table in scope.sources.items():
-            columns = {column.name for column in scope.source_columns(alias)}
-            if isinstance(table, exp.Table) and table.db and columns:
-                yield _scan(table, columns, _filter_on(table), statement.tables[table.db, table.name])
+        for alias, (table, source) in scope.selected_sources.items():
+            if isinstance(source, exp.Table) and source.db:
+                yield (
+                    scan := _scan(table, {column.name for column in scope.source_columns(alias)}, statement)
+                )
+                if is_delete and scope.is_root:
+                    columns = frozenset(statement.tables[scan.dataset, scan.table].columns)
+                    yield Scan(scan.dataset, scan.table, columns, scan.is_partitioned, scan.partitions, True)

@@ -6,9 +6,9 @@ import sys
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import SimpleNamespace
 
 import duckdb
 import pyarrow.parquet as pq
@@ -16,15 +16,20 @@ from local_bigquery import cli
 from local_bigquery.catalog import tables
 from local_bigquery.engine import database
 from local_bigquery.errors import BigQueryError
-from local_bigquery.jobs import merge, query, runner, store
-from local_bigquery.sql import dialect, native
+from local_bigquery.jobs import query, runner, store
+from local_bigquery.sql import dialect, native, script
+from local_bigquery.sql.rules import typing
+from sqlglot import exp
 
 # BigQuery's least, which stands in for what the emulator cannot measure.
 runner.QUERY_STATISTICS["totalBytesBilled"] = str(10 * 2**20)
+# It would write bytes as JSON in two ways, by whether it can tell their type.
+typing.TO_JSON.clear()
 
-_execute_job, _execute_query, _merge = runner._execute, query.execute, merge.run
+_execute_job, _execute_query, _run_statement = runner._execute, query.execute, query._run
 # DuckDB's transactions conflict where BigQuery's do not.
 _one_at_a_time = threading.Lock()
+_running, _statements = [], []
 
 
 @cache
@@ -46,7 +51,7 @@ def attach(connection, project):
 
 
 def execute_job(job, job_type, session, running, upload):
-    record = job.configuration.dump()
+    record = job.configuration.dump() | {"id": job.jobReference.jobId}
     if upload:
         record["uploaded"] = {field.name: str(field.type) for field in pq.read_schema(upload)}
     if (gate := Path("gate")).exists() and not gate.read_text():
@@ -54,8 +59,8 @@ def execute_job(job, job_type, session, running, upload):
         while gate.exists():
             time.sleep(0.05)
     with _one_at_a_time:
-        with Path("jobs.jsonl").open("a") as log:
-            print(json.dumps(record), file=log)
+        _statements.clear()
+        _running[:] = [record]
         _execute_job(job, job_type, session, running, upload)
         _results.append(tables.name(job.jobReference.projectId, tables.RESULTS, job.jobReference.jobId))
         if len(_results) == _results.maxlen:
@@ -65,7 +70,7 @@ def execute_job(job, job_type, session, running, upload):
 def execute_query(cursor, project, job_id, config, *arguments, **options):
     refused = Path("refused")
     if refused.exists() and re.search(refused.read_text(), config.query):
-        raise BigQueryError("invalidQuery", "The test refused this job")
+        raise BigQueryError("bytesBilledLimitExceeded", "The test refused this job.")
     statistics, children, destination = _execute_query(cursor, project, job_id, config, *arguments, **options)
     # dbt reads the job's destination after it creates a table.
     if statistics.statementType == "CREATE_TABLE_AS_SELECT":
@@ -73,15 +78,38 @@ def execute_query(cursor, project, job_id, config, *arguments, **options):
     return statistics, children, destination
 
 
-def run_merge(cursor, tree, context):
-    """The emulator's merge tries to begin a transaction, which would abort the script's."""
+class Interpreter(script.Interpreter):
+    """Notes each statement of a script as it ran, with the rows of the work tables and logs that it names."""
 
-    def execute(sql, *parameters):
-        if sql == "BEGIN":
-            raise duckdb.TransactionException
-        return cursor.execute(sql, *parameters)
+    def _note(self, sql):
+        rows = {}
+        for path in set(re.findall(r"(?:`[\w-]+`\.`\w+`\.)?`(?:_|load_)\w+`", sql)):
+            if not path.startswith("`_") or path.strip("`").casefold() in self.context.temporary:
+                # An error would abort the script's transaction.
+                cursor = self.cursor if path.startswith("`_") else connect().cursor()
+                with suppress(duckdb.CatalogException):
+                    counted = cursor.execute("select count(*) from " + path.replace("`", '"')).fetchone()
+                    rows[path.split("`")[-2]] = counted[0]
+        _statements.append({"sql": sql, "rows": rows})
 
-    return _merge(SimpleNamespace(execute=execute), tree, context)
+    def sql(self, statement):
+        self._note(statement.text)
+        super().sql(statement)
+
+    def set(self, statement):
+        self._note("select " + statement.text.split("=", 1)[1])
+        super().set(statement)
+
+    def execute(self, statement):
+        self.sql(script.Statement("SQL", self.evaluate(statement.text)))
+
+
+def run_statement(cursor, tree, context, *arguments):
+    """The emulator looks for a temporary table's dataset."""
+    if isinstance(tree, exp.Create | exp.Drop) and (table := tree.find(exp.Table)) and not table.db:
+        cursor.execute(*query.translate(tree, context))
+        return query.JobStatistics2(statementType=query.statement_type(tree))
+    return _run_statement(cursor, tree, context, *arguments)
 
 
 # The rest only saves time, most of which went into searching DuckDB's catalog.
@@ -110,16 +138,21 @@ def fetch(sql, parameters=None):
 
 
 def save_job(job):
+    # Before the job is seen to be done, so that its client finds it in the log.
+    if job.status.state == "DONE" and _running and _running[0]["id"] == job.jobReference.jobId:
+        with Path("jobs.jsonl").open("a") as log:
+            print(json.dumps(_running.pop() | {"statements": _statements}), file=log)
     _jobs[job.jobReference.jobId] = job
     return job
 
 
 def list_jobs(project, states, *_, **__):
-    return [job for job in list(_jobs.values()) if job.status.state in states]
+    return [job for job in list(_jobs.values()) if not states or job.status.state in states]
 
 
 database.objects, database.fetch = objects, fetch
 store.save, store.load, store.list_ = save_job, lambda project, id: _jobs.get(id), list_jobs
 database._connect, database._attach = connect, attach
-runner._execute, query.execute, merge.run = execute_job, execute_query, run_merge
+runner._execute, query.execute, query._run = execute_job, execute_query, run_statement
+script.Interpreter = Interpreter
 cli.main()

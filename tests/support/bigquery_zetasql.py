@@ -104,6 +104,8 @@ class Statement:
     labels: dict[str, str]
     # The tables that it names, as they were when it ran, by dataset and name.
     tables: dict[tuple[str, str], Stored]
+    # Of its work tables and change logs, by name.
+    rows: dict[str, int]
 
 
 def _catalog(tables):
@@ -113,18 +115,12 @@ def _catalog(tables):
         for column, kind in stored.columns.items():
             table.add_column(column, types.TypeKind[f"TYPE_{kind}"])
         datasets[dataset].append(table.build())
+    temporary = datasets.pop("", [])
     inner = [types.SimpleCatalog(name=name, table=tables) for name, tables in datasets.items()]
     project = types.SimpleCatalog(name=PROJECT, catalog=inner)
-    return types.SimpleCatalog(builtin_function_options=_FUNCTIONS, catalog=[project, *inner])
-
-
-def _statements(script):
-    quoted = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|`[^`]*`|/\*.*?\*/|--[^\n]*"""
-    return [
-        found.strip()
-        for found in re.findall(rf"""(?s)(?:[^;'"`/-]+|{quoted}|[/-])+""", script)
-        if found.strip()
-    ]
+    return types.SimpleCatalog(
+        builtin_function_options=_FUNCTIONS, catalog=[project, *inner], table=temporary
+    )
 
 
 @cache
@@ -140,6 +136,16 @@ def _analyzed(sql, catalog):
         raise
 
 
+def parse_script(sql):
+    """The analyzer takes single statements. This checks what is around them."""
+    request = local_service_pb2.ParseRequest(
+        sql_statement=sql, options=_LANGUAGE.to_proto(), allow_script=True
+    )
+    service().wasm_client.call_grpc_func(
+        "ZetaSqlLocalService_Parse", request, local_service_pb2.ParseResponse
+    )
+
+
 class Analyzer:
     """Takes jobs in the order in which they ran. It knows tables from them, not from the emulator."""
 
@@ -153,15 +159,17 @@ class Analyzer:
             if "load" in job:
                 target = job["load"]["destinationTable"]
                 columns = {name: _FROM_PARQUET[kind] for name, kind in job["uploaded"].items()}
-                self.tables[target["datasetId"], target["tableId"]] = Stored(columns)
+                self.tables[target["datasetId"], target["tableId"]] = Stored(
+                    columns, job["load"]["rangePartitioning"]["field"]
+                )
             else:
-                statements += [
-                    self._analyze(sql, job["labels"]) for sql in _statements(job["query"]["query"])
-                ]
+                statements += [self._analyze(**ran, labels=job["labels"]) for ran in job["statements"]]
         return statements
 
-    def _analyze(self, sql, labels):
+    def _analyze(self, sql, rows, labels):
+        sql = sql.replace("exact_figures", "[0]")  # A script's variable.
         named = re.findall(r"(\w+)`?\.`?(\w+)", sql.replace(f"`{PROJECT}`.", ""))
+        named += [("", name) for name in re.findall(r"`(_\w+)`", sql)]
         tables = {name: self.tables[name] for name in named if name in self.tables}
         response = _analyzed(sql, _catalog(tables).to_proto().SerializeToString())
         creation = (
@@ -170,10 +178,10 @@ class Analyzer:
         if kind := creation.WhichOneof("node"):
             node = getattr(creation, kind)
             copied = re.search(r"` copy \S+`(\w+)`\.`(\w+)`$", sql)
-            self.tables[tuple(node.parent.parent.name_path[1:])] = (
+            self.tables[("", *node.parent.parent.name_path)[-2:]] = (
                 tables[copied.groups()] if copied else _created(node)
             )
-        return Statement(sql, labels, tables)
+        return Statement(sql, labels, tables, rows)
 
 
 def _created(node):

@@ -136,11 +136,11 @@ class Rows:
             kind = "alias"
         return self._times(at) | _present(
             messageId=self._id("m", 10**9),
-            anonymousId=self._pick([visitor] * (1 if kind == "alias" else 6) + [None, ""])
+            anonymousId=self._pick([visitor] * (1 if kind == "alias" else 6) + [None, "", "null"])
             if user
-            else visitor,
+            else self._pick([visitor] * 40 + [None, "Undefined", f" {visitor} "]),
             previousId=self._maybe(1 if kind == "alias" else 0.02, [visitor]),
-            userId=user or self._maybe(0.1, [""]),
+            userId=user or self._maybe(0.1, ["", "guest"]),
             type=kind,
             event=self._pick(_ACTIONS) if kind == "track" else None,
             context=_present(

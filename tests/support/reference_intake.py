@@ -12,7 +12,7 @@ TIMES = {"timestamp", "originalTimestamp", "sentAt", "receivedAt", "created_at",
 TIMES |= {"createdAt", "updatedAt"}
 # Of each tuple, a row needs one field.
 REQUIRED = {
-    "events": [("anonymousId", "userId"), ("timestamp", "originalTimestamp", "receivedAt")],
+    "events": [("timestamp", "originalTimestamp", "receivedAt")],
     "transactions": [("id",)],
     "payment_events": [("event_id",), ("payment_id",), ("timestamp",)],
     "users": [("_id",)],
@@ -31,6 +31,9 @@ USER_FIELDS = {
     "wallets": ["userId"],
     "referrals": ["referrerId", "refereeId"],
 }
+VISITOR_FIELDS = ["anonymousId", "previousId"]
+IDS = {*VISITOR_FIELDS, "userId", "user_id"}
+PLACEHOLDERS = {"null", "undefined", "guest", "[object object]"}
 MARKER = "_SUCCESS"
 
 
@@ -52,6 +55,10 @@ def _row(source, line):
     try:
         given = json.loads(line, object_hook=_without_mongo, parse_float=str)
         row = {name: value for name, value in given.items() if value not in (None, "")}
+        row = {name: value.strip() if isinstance(value, str) else value for name, value in row.items()}
+        row = {
+            name: row[name] for name in row if name not in IDS or str(row[name]).lower() not in PLACEHOLDERS
+        }
         row |= {name: _instant(row[name]) for name in TIMES & row.keys()}
     except ValueError:
         return None
@@ -99,7 +106,9 @@ class Intake:
             file = self.files.setdefault(path, File(*path.split("/")))
             if content != file.content and (rows := _rows(file.source, content, file.rows)) is not None:
                 file.rows, file.retracted = rows, False
-                self.links |= {(row.get("userId"), row.get("anonymousId")) for row in rows if row}
+                self.links |= {
+                    (row.get("userId"), row.get(name)) for row in rows if row for name in VISITOR_FIELDS
+                }
             file.content = content
 
     def retract(self, path):
@@ -111,7 +120,7 @@ class Intake:
 
     def _is_erased(self, source, row):
         if source == "events" and "userId" not in row:
-            return row["anonymousId"] in self.erased_visitors
+            return any(row.get(name) in self.erased_visitors - {None} for name in VISITOR_FIELDS)
         return any(row.get(name) in self.erased_users for name in USER_FIELDS.get(source, []))
 
     def _counts(self, path):

@@ -102,6 +102,7 @@ class Sessions:
         self._rules, self._deals, self._country = config.sessions, config.transactions, country
         self._zone = ZoneInfo(config.countries[country])
         self._by_visitor, self._first_mention = {}, {}
+        self._latest_user = {event.visitor: event.user for event in events if event.user}
         for event in events:
             if not (event.visitor and event.is_active):
                 continue
@@ -186,7 +187,7 @@ class Sessions:
     def rows(self, transactions):
         for sessions in self._by_visitor.values():
             users = [[event.user for event in session if event.user] for session in sessions]
-            latest_user = next((named[-1] for named in reversed(users) if named), None)
+            latest_user = self._latest_user.get(sessions[0][0].visitor)
             non_direct = {}
             for number, (session, named) in enumerate(zip(sessions, users, strict=True), 1):
                 own = [

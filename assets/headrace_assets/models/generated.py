@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from headrace_assets.lake.routing import UNDATED
-from headrace_assets.raw.layout import hash_columns, row_key
+from headrace_assets.raw.layout import logged_columns, row_key
 from headrace_resources.config import Config
 from headrace_resources.config.sources import Source
 from headrace_resources.warehouse.types import BIGQUERY_TYPES, DUCKDB_TYPES
@@ -57,11 +57,14 @@ def _settings(config: Config) -> dict[str, Any]:
         "undated": UNDATED,
         "types": {"duckdb": DUCKDB_TYPES, "bigquery": BIGQUERY_TYPES},
         "sources": {
-            name: source.model_dump(include={"enabled", "shape", "version", "tombstone"})
+            name: source.model_dump(
+                include={"enabled", "shape", "version", "tombstone", "per_country", "unchanged"}
+            )
             | {
                 "key": row_key(source),
                 "columns": {name: spec.type for name, spec in source.columns.items()},
-                "hashes": hash_columns(name),
+                "logged": logged_columns(name, source),
+                "countries": list(source.countries(config.countries)),
             }
             for name, source in config.sources.items()
         },
@@ -115,7 +118,7 @@ def _crawler_patterns() -> list[str]:
 
 
 def _staging_properties(name: str, source: Source) -> dict[str, Any]:
-    key = ["country", *row_key(source)]
+    key = ["country"] * source.per_country + row_key(source)
     description = f"One row per {', '.join(key)}: the winning copy, over all history. {source.description}"
     return {
         "name": f"stg_{name}",

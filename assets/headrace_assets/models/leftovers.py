@@ -9,6 +9,8 @@ from headrace_resources.notices import notify
 from headrace_resources.warehouse import Warehouse
 
 OWNS = "owns:"
+# An exact model's change log and day index.
+_KEPT_BESIDE = ("_changes_", "_days_")
 Tables = set[tuple[str, str]]
 
 
@@ -34,7 +36,8 @@ def leftovers(progress: Progress) -> Tables:
     needed = {(model.layer, model.table) for model in graph.tables}
     # The user has taken such a table over, by declaring it a source.
     declared = {(node["schema"], node["identifier"]) for node in graph.source_nodes.values()}
-    logged = {f"_changes_{model.table}" for model in graph.tables if model.materialized == "exact"}
+    exact = [model.table for model in graph.tables if model.materialized == "exact"]
+    logged = {kind + table for table in exact for kind in _KEPT_BESIDE}
     return {
         (schema, name)
         for schema, name in _owned(progress) - needed
@@ -42,7 +45,7 @@ def leftovers(progress: Progress) -> Tables:
     } | {
         (schema, name)
         for schema, name in progress.tables
-        if schema == "raw" and name.startswith("_changes_") and not name.startswith("_changes_raw_")
+        if schema == "raw" and name.startswith(_KEPT_BESIDE) and not name.startswith("_changes_raw_")
         if name not in logged
     }
 

@@ -42,14 +42,21 @@ class Progress:
         """Also what reads a table of the user's own, whose changes nothing records."""
         return self.behind() | {id for id, model in self.graph.models.items() if None in model.sources}
 
-    def checked_generations(self) -> dict[str, str]:
-        """Tables that passed today's tests whole."""
+    def last_checked(self, model: Model) -> tuple[str, int] | None:
+        """The generation and version at which it last passed any tests, if that generation still stands."""
+        _, *position = self.marks.get(f"checked:{model.table}", "").split(":")
+        build = self.builds.get(model.table)
+        return (position[0], int(position[1])) if build and position[:-1] == [build.generation] else None
+
+    def checked_positions(self) -> dict[str, tuple[str, int]]:
+        """Of the tables that passed today's tests whole."""
         return {
-            model.table: self.builds[model.table].generation
+            model.table: position
             for model in self.graph.tables
-            if model.table in self.builds
-            and self.marks.get(f"checked:{model.table}") == self.checked_mark(model)
+            if (position := self.last_checked(model))
+            and self.marks[f"checked:{model.table}"].startswith(digest(self._shared, model.code))
         }
 
     def checked_mark(self, model: Model) -> str:
-        return f"{digest(self._shared, model.code)}:{self.builds[model.table].generation}"
+        generation, version = self.builds[model.table].position
+        return f"{digest(self._shared, model.code)}:{generation}:{version}"

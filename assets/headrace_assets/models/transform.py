@@ -19,32 +19,40 @@ Days = tuple[date, date]
 
 
 def _rows_by_day(
-    warehouse: Warehouse, model: Model, progress: Progress, ranges: list[Days]
-) -> dict[str, int]:
-    """Of the days that changed, and of those with rows in the ranges."""
-    if not model.day:
-        return {}
-    table, generation = (model.layer, model.table), progress.builds[model.table].generation
-    if not progress.marks.get(f"checked:{model.table}", "").endswith(generation):
-        return warehouse.count_by_day(*table, model.day)
-    changed = warehouse.count_by_day("raw", f"_changes_{model.table}", model.day)
-    wanted = [*ranges, *((day, day) for day in map(date.fromisoformat, changed))]
-    return dict.fromkeys(changed, 0) | warehouse.count_by_day(*table, model.day, wanted)
+    warehouse: Warehouse, models: list[Model], progress: Progress, ranges: list[Days]
+) -> dict[str, dict[str, int]]:
+    """By model: of the days that changed, and of those with rows in the ranges."""
+    tables = {model.id: (model.layer, model.table, model.day) for model in models if model.day}
+    logs = {
+        model.id: ("raw", f"_changes_{model.table}", model.day)
+        for model in models
+        if model.day and progress.last_checked(model)
+    }
+    logged = warehouse.counts_by_day(dict.fromkeys(logs.values()))
+    changed = {id: list(logged[log]) for id, log in logs.items()}
+    counts = warehouse.counts_by_day(
+        {
+            table: [*ranges, *((day, day) for day in map(date.fromisoformat, changed[id]))]
+            if id in changed
+            else None
+            for id, table in tables.items()
+        }
+    )
+    return {id: dict.fromkeys(changed.get(id, ()), 0) | counts[table] for id, table in tables.items()}
 
 
 def _describe(
     warehouse: Warehouse, outcome: Transformed, before: Progress, after: Progress, ranges: list[Days]
 ) -> None:
+    passed = {result.node for result in outcome.results if result.passed}
+    days = _rows_by_day(warehouse, [m for m in outcome.graph.tables if m.id in passed], after, ranges)
     for result in outcome.results:
         model, test = outcome.graph.models.get(result.node), outcome.graph.tests.get(result.node)
         if model and result.passed and model.materialized != "ephemeral":
             rows = None if model.materialized == "view" else warehouse.count(model.layer, model.table)
-            columns, days = (
-                warehouse.columns(model.layer, model.table),
-                _rows_by_day(warehouse, model, after, ranges),
-            )
+            columns = warehouse.columns(model.layer, model.table)
             was_idle = result.response.get("code") == "IDLE" and not before.has_new_data(model)
-            outcome.built.append(Built(model, result, rows, columns, days, was_idle))
+            outcome.built.append(Built(model, result, rows, columns, days.get(model.id, {}), was_idle))
         elif result.sql and test and test.shows_rows:
             found = warehouse.query(f"select * from (\n{result.sql}\n) as failing limit 5")
             outcome.samples[result.node] = [dict(zip(found.columns, row, strict=True)) for row in found.rows]
@@ -116,7 +124,7 @@ def transforming(
         return
     variables = {
         "HEADRACE_DAYS": f"{days[0]}:{days[1]}" if days else "",
-        "HEADRACE_CHECKED": json.dumps(before.checked_generations()),
+        "HEADRACE_CHECKED": json.dumps(before.checked_positions()),
     }
     selectors = sorted(graph.models[id].selector for id in chosen)
     with dbt_process(dbt) as process:

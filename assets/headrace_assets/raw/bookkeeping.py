@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from headrace_assets.raw.layout import ROW_PLACE
 from headrace_resources.errors import HeadraceError
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse
@@ -21,6 +22,7 @@ class Build:
     build: int
     generation: str
     version: int
+    repaired: int
     fingerprint: str
     inputs: dict[str, tuple[str, int]]
 
@@ -67,6 +69,13 @@ def _read(warehouse: Warehouse, table: str, columns: str, clause: str = "") -> l
     return warehouse.query(f"select {columns} from {warehouse.relation('raw', table)} {clause}").rows
 
 
+def _whole(warehouse: Warehouse, table: str) -> list[dict[str, Any]]:
+    if ("raw", table) not in warehouse.tables():
+        return []
+    found = warehouse.whole_table("raw", table)
+    return [dict(zip(found.columns, row, strict=True)) for row in found.rows]
+
+
 def _inserting(warehouse: Warehouse, table: str, columns: str, rows: Iterable[Iterable[str]]) -> list[str]:
     values = _chunks(f"({', '.join(row)})" for row in rows)
     return [f"insert into {warehouse.relation('raw', table)} ({columns}) values {chunk}" for chunk in values]
@@ -82,12 +91,17 @@ def _positions(inputs: str) -> dict[str, tuple[str, int]]:
 
 
 def builds(warehouse: Warehouse) -> dict[str, Build]:
-    rows = _read(
-        warehouse, "_builds", "name, build, generation, version, fingerprint, inputs", "order by build"
-    )
+    """Also of a warehouse that is yet to be migrated."""
     return {
-        name: Build(build, generation, version, fingerprint, _positions(inputs))
-        for name, build, generation, version, fingerprint, inputs in rows
+        row["name"]: Build(
+            row["build"],
+            row["generation"],
+            row["version"],
+            row.get("repaired", 0),
+            row["fingerprint"],
+            _positions(row["inputs"]),
+        )
+        for row in sorted(_whole(warehouse, "_builds"), key=lambda row: row["build"])
     }
 
 
@@ -100,21 +114,23 @@ def recording_loads(warehouse: Warehouse, loads: Mapping[str, Build | None]) -> 
             str(load.build),
             text(load.generation),
             str(load.version),
+            str(load.repaired),
             text(load.fingerprint),
             text("_delivered_on"),
+            text(json.dumps(ROW_PLACE)),
             text("{}"),
         ]
         for source, load in loads.items()
         if load
     ]
-    columns = "name, build, generation, version, fingerprint, day_column, inputs"
+    columns = "name, build, generation, version, repaired, fingerprint, day_column, key_columns, inputs"
     return _deleting(warehouse, "_builds", "name", (f"raw_{source}" for source in loads)) + _inserting(
         warehouse, "_builds", columns, rows
     )
 
 
 def marks(warehouse: Warehouse) -> dict[str, str]:
-    return dict(_read(warehouse, "_marks", "name, value"))
+    return {row["name"]: row["value"] for row in _whole(warehouse, "_marks")}
 
 
 def setting_marks(warehouse: Warehouse, values: Mapping[str, str]) -> list[str]:

@@ -1,7 +1,7 @@
 """A load into DuckDB."""
 
 import glob
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack
 
 from headrace_assets.raw.bookkeeping import HeldFile
@@ -18,14 +18,10 @@ _FILES_PER_STATEMENT = 200
 HASHING = "('0x' || left(md5(message_id::varchar), 15))::bigint"
 
 
-def _creating(table: str, columns: Columns, keys: Collection[str] = ()) -> str:
-    # Ids hardly shrink, and unpacking them would be most of each look-up over history.
-    packing = {name: "uncompressed" for name in keys if columns[name] == "text"}
+def _creating(table: str, columns: Columns) -> str:
     # Original rows are the bulk of raw. zstd stores them faster than the default, in half the room.
-    packing["_raw"] = "zstd"
     listed = ", ".join(
-        f"{quote(name)} {DUCKDB_TYPES[kind]}"
-        + (f" using compression {packing[name]}" if name in packing else "")
+        f"{quote(name)} {DUCKDB_TYPES[kind]}" + (" using compression zstd" if name == "_raw" else "")
         for name, kind in columns.items()
     )
     return f"create or replace table raw.{quote(table)} ({listed})"
@@ -40,10 +36,10 @@ def _from_files(files: list[HeldFile]) -> str:
     return f"_delivered_on in ({days}) and _path in ({paths})"
 
 
-def _logging(source: SourceLoad, table: str, files: list[HeldFile]) -> str:
-    keys = ", ".join(quote(name) for name in source.log_columns if name != "_version")
-    log = quote(f"_changes_raw_{source.name}")
-    return f"insert into raw.{log} select {keys}, {source.version} from {table} where {_from_files(files)}"
+def _logging(source: SourceLoad, table: str, files: list[HeldFile], surplus: int) -> str:
+    log, columns = quote(f"_changes_raw_{source.name}"), ", ".join(map(quote, source.logged))
+    rows = f"{table} where {_from_files(files)}"
+    return f"insert into raw.{log} select {columns}, {surplus}, {source.version} from {rows}"
 
 
 def _reading(files: list[HeldFile], lake: Store) -> Iterator[str]:
@@ -56,9 +52,8 @@ def _reading(files: list[HeldFile], lake: Store) -> Iterator[str]:
 
 
 def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
-    ids = source.log_columns.keys() - {"country", "_path"}
     if source.afresh:
-        yield _creating(f"_changes_raw_{source.name}", source.log_columns, ids)
+        yield _creating(f"_changes_raw_{source.name}", source.log_columns)
         yield f"delete from raw.rejects where source = {literal(source.name)}"
     elif source.withdrawn:
         paths = _texts({file.path for file in source.withdrawn})
@@ -70,9 +65,9 @@ def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
         table = f"raw.{quote(name)}"
         added = [file for file in source.added if country in file.countries]
         if source.afresh:
-            yield _creating(name, source.columns, ids & source.columns.keys())
+            yield _creating(name, source.columns)
         elif withdrawn := [file for file in source.withdrawn if country in file.countries]:
-            yield _logging(source, table, withdrawn)
+            yield _logging(source, table, withdrawn, -1)
             yield f"delete from {table} where {_from_files(withdrawn)}"
         for rows in _reading(added, lake):
             yield (
@@ -80,7 +75,7 @@ def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
                 f"where _reject is null and _country = {literal(country)}"
             )
         if added and not source.afresh:
-            yield _logging(source, table, added)
+            yield _logging(source, table, added, 1)
 
     for rows in _reading([file for file in source.added if file.rejected], lake):
         yield (

@@ -6,10 +6,13 @@ from headrace_resources.ledger import Job
 from headrace_resources.warehouse import Columns
 
 # Bumped, with a migration, when the bookkeeping tables change.
-FORMAT = 1
+FORMAT = 2
 
-# The first 60 bits of the MD5 of an event's message id. Looking it up over history reads a fifth as much.
+# The first 60 bits of the MD5 of an event's message id, for users' models to look messages up by.
 MESSAGE_HASH = "_message_hash"
+
+# What tells a raw row from all others.
+ROW_PLACE = ["country", "_path", "_line"]
 
 SHARED_TABLES: dict[str, Columns] = {
     "rejects": {
@@ -35,8 +38,10 @@ SHARED_TABLES: dict[str, Columns] = {
         "build": "integer",
         "generation": "text",
         "version": "integer",
+        "repaired": "integer",
         "fingerprint": "text",
         "day_column": "text",
+        "key_columns": "text",
         "inputs": "text",
     },
     "_marks": {"name": "text", "value": "text"},
@@ -70,13 +75,13 @@ def in_lake(column: str) -> str:
     return "_country" if column == "country" else column
 
 
-def log_columns(name: str, source: Source) -> Columns:
-    types = raw_columns(name, source)
-    keys = ["country", *row_key(source), *hash_columns(name)]
-    return {column: types[column] for column in keys} | {"_version": "integer"}
+def logged_columns(name: str, source: Source) -> Columns:
+    """What the staging model reads. The change log has these, so new rows need no read of raw."""
+    return {column: kind for column, kind in raw_columns(name, source).items() if column != "_raw"}
 
 
 def tables_fed_by(job: Job, config: Config) -> list[tuple[str, str]]:
     """As source and country."""
-    countries = config.countries if job.source in config.active_sources else []
+    source = config.active_sources.get(job.source)
+    countries = source.countries(config.countries) if source else []
     return [(job.source, country) for country in countries if job.country in ("", country)]

@@ -111,13 +111,18 @@ class Loader:
         """Makes it ready, unless it is another environment's or another project's."""
         warehouse, ledger = self._warehouse, self._ledger
         ours = {
-            "format": str(FORMAT),
             "environment": ledger.note("environment") or "",
             "ledger": ledger.note("id") or "",
+            "format": str(FORMAT),
         }
         warehouse.create_missing("raw", SHARED_TABLES)
         marks = bookkeeping.marks(warehouse)
         if "format" not in marks:
+            warehouse.execute(bookkeeping.setting_marks(warehouse, ours))
+        elif marks["format"] == "1" and all(marks[name] == ours[name] for name in ("environment", "ledger")):
+            # Its change logs lack the rows' values. With no builds on record, all is made anew from the lake.
+            warehouse.drop_tables([("raw", "_builds")])
+            warehouse.create_missing("raw", SHARED_TABLES)
             warehouse.execute(bookkeeping.setting_marks(warehouse, ours))
         elif other := next((name for name in ours if marks[name] != ours[name]), None):
             raise UsageError(

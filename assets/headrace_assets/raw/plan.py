@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.bookkeeping import Build, HeldFile
-from headrace_assets.raw.layout import log_columns, raw_columns
+from headrace_assets.raw.layout import FORMAT, logged_columns, raw_columns
 from headrace_resources.config import Config
 from headrace_resources.digests import digest
 from headrace_resources.ledger import Version
@@ -19,14 +19,20 @@ class SourceLoad:
     name: str
     countries: list[str]
     columns: Columns
-    # Of `raw._changes_raw_<name>`, which gets the keys of withdrawn and added rows under `version`.
-    log_columns: Columns
+    # `raw._changes_raw_<name>` gets these of the withdrawn and added rows, under `version`.
+    logged: Columns
     version: int
     # The tables and the log are made anew, and the source's rejects cleared. Nothing is logged,
     # because the new generation makes every reader rebuild.
     afresh: bool
     withdrawn: list[HeldFile]
     added: list[HeldFile]
+    # Of each added file, by path.
+    rows: Mapping[str, int]
+
+    @property
+    def log_columns(self) -> Columns:
+        return self.logged | {"_surplus": "integer", "_version": "integer"}
 
 
 @dataclass(frozen=True)
@@ -43,12 +49,13 @@ class LoadPlan:
 
 def layout_of(config: Config, source: str) -> str:
     settings = config.sources[source]
-    columns, logged = raw_columns(source, settings), log_columns(source, settings)
-    return digest(list(columns.items()), list(logged), sorted(config.countries))
+    columns = raw_columns(source, settings)
+    return digest(FORMAT, list(columns.items()), sorted(settings.countries(config.countries)))
 
 
 def tables_of(config: Config, source: str) -> set[str]:
-    return {f"{source}_{country}" for country in config.countries} | {f"_changes_raw_{source}"}
+    countries = config.sources[source].countries(config.countries)
+    return {f"{source}_{country}" for country in countries} | {f"_changes_raw_{source}"}
 
 
 def misshapen_sources(warehouse: Warehouse, config: Config) -> set[str]:
@@ -65,7 +72,9 @@ def misshapen_sources(warehouse: Warehouse, config: Config) -> set[str]:
 
 
 def _as_held(path: str, version: Version, config: Config) -> HeldFile:
-    countries = tuple(sorted(version.countries & config.countries.keys()))
+    countries = tuple(
+        sorted(version.countries & {*config.sources[version.source].countries(config.countries)})
+    )
     return HeldFile(path, version.source, version.day, version.key, countries, sum(version.rejected.values()))
 
 
@@ -94,22 +103,25 @@ def plan_load(
     loads: dict[str, Build | None] = {}
     for name, source in config.active_sources.items():
         if name in afresh:
-            load = Build(1, token, 0, layout_of(config, name), {})
+            load = Build(1, token, 0, 0, layout_of(config, name), {})
         elif withdrawn[name] or added[name]:
             load = replace(builds[f"raw_{name}"], version=builds[f"raw_{name}"].version + 1)
+            if any(file.path in reloaded for file in added[name]):
+                load = replace(load, repaired=load.version)
         else:
             continue
         loads[name] = load
         sources.append(
             SourceLoad(
                 name=name,
-                countries=list(config.countries),
+                countries=list(source.countries(config.countries)),
                 columns=raw_columns(name, source),
-                log_columns=log_columns(name, source),
+                logged=logged_columns(name, source),
                 version=load.version,
                 afresh=name in afresh,
                 withdrawn=withdrawn[name],
                 added=sorted(added[name], key=lambda file: file.day),
+                rows={file.path: sum(v.rows.values()) for file in added[name] if (v := wanted[file.path])},
             )
         )
 

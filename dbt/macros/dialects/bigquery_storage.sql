@@ -1,23 +1,33 @@
-{# As one text, because BigQuery joins only on plain equality. #}
-{% macro bigquery_key(alias, columns) %}
+{% macro bigquery_json(values) %}
     {% set fields = [] %}
-    {% for column in columns %}{% do fields.append(alias ~ '.' ~ adapter.quote(column) ~ ' as k' ~ loop.index) %}{% endfor %}
+    {% for value in values %}{% do fields.append(value ~ ' as k' ~ loop.index) %}{% endfor %}
     {{ return('to_json_string(struct(' ~ fields | join(', ') ~ '))') }}
 {% endmacro %}
 
 
+{# As one text, because BigQuery joins only on plain equality, which nulls fail. #}
 {% macro bigquery__has_key(alias, columns, keys, key_columns) %}
-    {% set wanted = 'select ' ~ bigquery_key('wanted', key_columns) ~ ' from ' ~ keys ~ ' as wanted' %}
-    {{ return(bigquery_key(alias, columns) ~ ' in (' ~ wanted ~ ')') }}
+    {% set wanted = 'select ' ~ bigquery_json(quoted_each(key_columns, 'wanted')) ~ ' from ' ~ keys ~ ' as wanted' %}
+    {{ return(bigquery_json(quoted_each(columns, alias)) ~ ' in (' ~ wanted ~ ')') }}
 {% endmacro %}
 
 
-{% macro bigquery__differing_rows(new, old) %}
-    select * except (_side), sum(_side) as _surplus
-    from (select *, 1 as _side from ({{ new }}) union all select *, -1 from ({{ old }}))
-    group by all
-    having sum(_side) != 0
+{# Bare columns, which clustering can use, unless a key has a null. #}
+{% macro bigquery__has_key_text(alias, columns, keys, key_columns) %}
+    {% set equal = zip(quoted_each(key_columns, 'wanted'), quoted_each(columns, alias)) | map('join', ' = ') %}
+    {% set bare = 'exists (select 1 from ' ~ keys ~ ' as wanted where ' ~ equal | join(' and ') ~ ')' %}
+    {% set nulls = 'select 1 from ' ~ keys ~ ' as wanted where ' ~ quoted_each(key_columns) | join(' is null or ') ~ ' is null' %}
+    {{ return('if(exists (' ~ nulls ~ '), ' ~ text(has_key(alias, columns, keys, key_columns)) ~ ', ' ~ text(bare) ~ ')') }}
 {% endmacro %}
+
+
+{% macro bigquery__key_hash(values) %}{{ return('farm_fingerprint(' ~ bigquery_json(values) ~ ')') }}{% endmacro %}
+
+
+{% macro bigquery__all_but(columns) %}{{ return('* except (' ~ quoted(columns) ~ ')') }}{% endmacro %}
+
+
+{% macro bigquery__in_storage_order(plan) %}{{ return('') }}{% endmacro %}
 
 
 {# The model's result, `main`, keeps the sum over its statements. #}
@@ -38,23 +48,78 @@
 {% endmacro %}
 
 
-{# Temporary tables end with their job, so these lie in a dataset whose tables expire. #}
-{% macro bigquery__work_table(purpose, sql) %}
-    {% set name = [purpose, this.identifier, invocation_id | replace('-', '')] | join('_') %}
-    {% set table = api.Relation.create(target.database, layer_schema('_work'), name, type='table') %}
-    {% do write_sql('create or replace table ' ~ table ~ ' as (\n' ~ sql ~ '\n)') %}
-    {{ return(table) }}
+{# Each piece stands for a variable of the script, between two marks that no model's SQL holds. #}
+{% macro bigquery__sql_pieces(script, aggregates, rows) %}
+    {% set variable, pieces = 'exact_pieces_' ~ script.variables | length, [] %}
+    {% do script.variables.append(variable) %}
+    {% do script.steps.append('set ' ~ variable ~ ' = (select [' ~ aggregates | join(', ') ~ '] from ' ~ rows ~ ')') %}
+    {% for aggregate in aggregates %}
+        {% do pieces.append(bigquery_mark() ~ variable ~ '[offset(' ~ loop.index0 ~ ')]' ~ bigquery_mark()) %}
+    {% endfor %}
+    {{ return(pieces) }}
 {% endmacro %}
 
 
-{% macro bigquery__drop_work_tables(tables) %}
-    {% for table in tables %}{% do adapter.drop_relation(table) %}{% endfor %}
+{% macro bigquery_mark() %}{{ return('<piece ' ~ invocation_id ~ '>') }}{% endmacro %}
+
+
+{# A step with pieces is put together as text, so that its days are literals by the time it is planned. #}
+{% macro bigquery_steps(steps) %}
+    {% for step in steps %}
+        {% if bigquery_mark() in step %}
+            execute immediate concat(
+                {%- for part in step.split(bigquery_mark()) -%}
+                    {{ text(part) if loop.index is odd else part }}{{ ', ' if not loop.last }}
+                {%- endfor -%}
+            );
+        {% else %}
+            {{ step }};
+        {% endif %}
+    {% endfor %}
 {% endmacro %}
 
 
-{# One statement may write 4,000 partitions. #}
+{% macro bigquery__finish_script(script, plan, changes, writes) %}
+    {% set sql %}
+        declare exact_figures array<int64>;
+        {% for variable in script.variables %}declare {{ variable }} array<string>;{% endfor %}
+        {{ bigquery_steps(script.steps) }}
+        set exact_figures = (
+            select [
+                count(*),
+                count(distinct {{ adapter.quote(plan.day) if plan.day else 'cast(null as date)' }}),
+                countif(_surplus > 0) - count(distinct if(
+                    _surplus > 0 and {{ quoted_each(plan.key) | join(' is not null and ') }} is not null,
+                    {{ bigquery_json(quoted_each(plan.key)) }},
+                    null
+                ))
+            ]
+            from {{ changes }}
+        );
+        {% if writes %}
+        if exact_figures[offset(1)] < {{ bigquery_most_days() }} then
+            begin transaction;
+            select if(max(build) = {{ plan.last.build }}, true, error('another build has committed meanwhile; run again'))
+            from {{ bookkeeping_table('_builds') }} where name = {{ text(this.identifier) }};
+            {{ bigquery_steps(writes) }}
+            commit transaction;
+        end if;
+        {% endif %}
+        {#- BigQuery would keep them for a day, with the rows of people who are erased meanwhile. #}
+        {% for table in script.tables %}drop table {{ table }};{% endfor %}
+        select exact_figures[offset(0)] as total, exact_figures[offset(1)] as days, exact_figures[offset(2)] as unsound
+    {% endset %}
+    {% set total, days, unsound = read_sql(sql).rows[0] | map('int') | list %}
+    {{ return({'total': total, 'sound_keys': not unsound, 'too_many_days': writes and days >= bigquery_most_days()}) }}
+{% endmacro %}
+
+
+{# One statement may write so many partitions. #}
+{% macro bigquery_most_days() %}{{ return(4000) }}{% endmacro %}
+
+
 {% macro bigquery_day_batches(days) %}
-    {{ return((days | select('none') | list + days | reject('none') | sort) | batch(4000) | list) }}
+    {{ return((days | select('none') | list + days | reject('none') | sort) | batch(bigquery_most_days()) | list) }}
 {% endmacro %}
 
 
@@ -62,7 +127,7 @@
     Creating a table cannot share a transaction with its record. So a record that matches no model and no
     input goes first: if the rebuild is cut short, the model and its readers are rebuilt again.
 #}
-{% macro bigquery__rebuild_table(plan, record) %}
+{% macro bigquery__rebuild_table(plan, also) %}
     {% set rows = '(\n' ~ plan.sql ~ '\n) as scoped' %}
     {% set days = read_sql('select distinct ' ~ adapter.quote(plan.day) ~ ' from ' ~ rows).rows if plan.day else [] %}
     {% set batches = bigquery_day_batches(days | map(attribute=0) | list) %}
@@ -70,8 +135,7 @@
     {% set partition_by = adapter.parse_partition_by({'field': plan.day, 'data_type': 'date'} if plan.day else none) %}
 
     {% if plan.last %}
-        {% set unfinished = dict(plan, fingerprint='', seen={'': ['', 0]}) %}
-        {% do write_sql(record_build(unfinished, 'u' ~ invocation_id, 0, step=1)) %}
+        {% do write_sql(recording(next_build(plan, 1, generation='u' ~ invocation_id, fingerprint='', inputs={}))) %}
     {% endif %}
     {% set existing = load_cached_relation(this) %}
     {% if existing and not adapter.is_replaceable(existing, partition_by, cluster_by or none) %}
@@ -88,54 +152,16 @@
     {% for batch in batches[1:] %}
         {% do write_sql('insert into ' ~ this ~ ' select * from ' ~ rows ~ ' where ' ~ on_days('scoped', plan.day, batch)) %}
     {% endfor %}
-    {% set finishing %}
-        create or replace table {{ change_log(this.identifier) }} as
-        select *, 0 as _surplus, 0 as _version from {{ this }} limit 0;
-
-        {{ record }}
-    {% endset %}
-    {% do write_sql(finishing) %}
-{% endmacro %}
-
-
-{# A key's old rows match its removal and are deleted; its fresh rows match nothing and are inserted. #}
-{% macro bigquery__replace_rows(plan, fresh, changes, days, also) %}
-    {% set columns = adapter.get_columns_in_relation(this) | map(attribute='name') | list %}
-    {% set script %}
-        begin transaction;
-
-        select if(max(build) = {{ plan.last.build }}, true, error('another build has committed meanwhile; run again'))
-        from {{ bookkeeping_table('_builds') }} where name = {{ text(this.identifier) }};
-
-        {% for batch in bigquery_day_batches(days) %}
-        merge into {{ this }} as stored
-        using (
-            select {{ bigquery_key('changed', plan.key) }} as _removed, changed.* except (_surplus)
-            from {{ changes }} as changed
-            where true
-            qualify row_number() over (partition by {{ bigquery_key('changed', plan.key) }}) = 1
-            union all
-            select null, scoped.* from {{ fresh }} as scoped
-            where {{ has_key('scoped', plan.key, changes, plan.key) }}
-            {% if plan.day %}and {{ on_days('scoped', plan.day, batch) }}{% endif %}
-        ) as incoming
-        on {{ bigquery_key('stored', plan.key) }} = incoming._removed
-        {% if plan.day %}and {{ on_days('stored', plan.day, batch) }}{% endif %}
-        when matched then delete
-        when not matched and incoming._removed is null then
-            insert ({{ quoted(columns) }})
-            values ({% for column in columns %}incoming.{{ adapter.quote(column) }}{{ ', ' if not loop.last }}{% endfor %});
-        {% endfor %}
-
-        {{ also | join(';\n') }};
-
-        commit transaction
-    {% endset %}
-    {% do write_sql(script) %}
+    {% do write_sql(also | join(';\n')) %}
 {% endmacro %}
 
 
 {% macro bigquery__finish_build(code, outcome) %}
-    {% set totals = load_result('main').response %}
-    {% do store_result('main', totals.from_dict(dict(totals.to_dict(), _message=outcome, code=code))) %}
+    {% set totals = load_result('main') %}
+    {% if totals %}
+        {% set response = totals.response.from_dict(dict(totals.response.to_dict(), _message=outcome, code=code)) %}
+        {% do store_result('main', response) %}
+    {% else %}
+        {% do store_raw_result('main', message=outcome, code=code, rows_affected=none) %}
+    {% endif %}
 {% endmacro %}

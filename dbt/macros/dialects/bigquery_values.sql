@@ -40,6 +40,8 @@
 
 {% macro bigquery__md5_hex(value) %}{{ return('to_hex(md5(' ~ value ~ '))') }}{% endmacro %}
 
+{% macro bigquery__md5_bytes(value) %}{{ return('md5(' ~ value ~ ')') }}{% endmacro %}
+
 {# The text rides behind its padded position, and a plus tells empty text from null. #}
 {% macro bigquery__extreme_text(end, value, position, condition) %}
     {% set ranked = 'lpad(cast(' ~ position ~ " as string), 19, '0') || coalesce('+' || " ~ value ~ ", '')" %}

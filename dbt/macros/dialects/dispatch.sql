@@ -37,6 +37,8 @@
 
 {% macro md5_hex(value) %}{{ return(adapter.dispatch('md5_hex')(value)) }}{% endmacro %}
 
+{% macro md5_bytes(value) %}{{ return(adapter.dispatch('md5_bytes')(value)) }}{% endmacro %}
+
 {# Aggregates: the text in the first or last row, by a positive whole number, that meets the condition. #}
 {% macro first_text(value, position, condition) %}
     {{ return(adapter.dispatch('extreme_text')('min', value, position, condition)) }}
@@ -53,24 +55,51 @@
     {{ return(adapter.dispatch('has_key')(alias, columns, keys, key_columns)) }}
 {% endmacro %}
 
-{# Rows that two selects have unequally often, with `_surplus`: how many more the first has. #}
-{% macro differing_rows(new, old) %}{{ return(adapter.dispatch('differing_rows')(new, old)) }}{% endmacro %}
+{# SQL that gives such a test as text, in the form that is cheapest on a stored table for these very keys. #}
+{% macro has_key_text(alias, columns, keys, key_columns) %}
+    {{ return(adapter.dispatch('has_key_text')(alias, columns, keys, key_columns)) }}
+{% endmacro %}
+{% macro default__has_key_text(alias, columns, keys, key_columns) %}
+    {{ return(text(has_key(alias, columns, keys, key_columns))) }}
+{% endmacro %}
+
+{# An integer that never changes for the same values. #}
+{% macro key_hash(values) %}{{ return(adapter.dispatch('key_hash')(values)) }}{% endmacro %}
+
+{% macro all_but(columns) %}{{ return(adapter.dispatch('all_but')(columns)) }}{% endmacro %}
 
 {# All of a build's statements go through these two, so that what they cost is summed. #}
 {% macro read_sql(sql) %}{{ return(adapter.dispatch('read_sql')(sql)) }}{% endmacro %}
 {% macro write_sql(sql) %}{{ return(adapter.dispatch('write_sql')(sql)) }}{% endmacro %}
 {% macro default__read_sql(sql) %}{{ return(run_query(sql)) }}{% endmacro %}
 
-{% macro work_table(purpose, sql) %}{{ return(adapter.dispatch('work_table')(purpose, sql)) }}{% endmacro %}
-{% macro drop_work_tables(tables) %}{{ return(adapter.dispatch('drop_work_tables')(tables)) }}{% endmacro %}
+{# A patch is a script, whose steps run in order, but perhaps only when `finish_script` sends them as one job. #}
+{% macro new_script() %}{{ return({'steps': [], 'tables': [], 'variables': []}) }}{% endmacro %}
 
-{# Replaces the table and empties its change log, then runs `record`. #}
-{% macro rebuild_table(plan, record) %}{{ return(adapter.dispatch('rebuild_table')(plan, record)) }}{% endmacro %}
-
-{# Replaces the rows whose key is in `changes` by those of `fresh`, atomically with the statements `also`. #}
-{% macro replace_rows(plan, fresh, changes, days, also) %}
-    {{ return(adapter.dispatch('replace_rows')(plan, fresh, changes, days, also)) }}
+{% macro work_table(script, purpose, sql) %}
+    {% set name = adapter.quote('_' ~ purpose ~ '_' ~ this.identifier) %}
+    {% do script.steps.append('create or replace temporary table ' ~ name ~ ' as (\n' ~ sql ~ '\n)') %}
+    {% do script.tables.append(name) %}
+    {{ return(name) }}
 {% endmacro %}
+
+{# Has the warehouse work out pieces of SQL, as aggregates over `rows`, to be written into later steps. #}
+{% macro sql_pieces(script, aggregates, rows) %}
+    {{ return(adapter.dispatch('sql_pieces')(script, aggregates, rows)) }}
+{% endmacro %}
+
+{#
+    Runs the script, then the statements `writes` atomically. Returns the `total` of rows in `changes`, whether
+    the added ones are known to have `sound_keys`, and whether they were on `too_many_days` to be written.
+#}
+{% macro finish_script(script, plan, changes, writes) %}
+    {{ return(adapter.dispatch('finish_script')(script, plan, changes, writes)) }}
+{% endmacro %}
+
+{% macro in_storage_order(plan) %}{{ return(adapter.dispatch('in_storage_order')(plan)) }}{% endmacro %}
+
+{# Replaces the table, then runs the statements `also`. #}
+{% macro rebuild_table(plan, also) %}{{ return(adapter.dispatch('rebuild_table')(plan, also)) }}{% endmacro %}
 
 {# Commits, and stores the outcome as the model's result. #}
 {% macro finish_build(code, outcome) %}{{ return(adapter.dispatch('finish_build')(code, outcome)) }}{% endmacro %}

@@ -7,75 +7,46 @@
 {% endmacro %}
 
 
-{% macro duckdb__differing_rows(new, old) %}
-    select * exclude (_side), cast(sum(_side) as bigint) as _surplus
-    from (select *, 1 as _side from ({{ new }}) union all select *, -1 from ({{ old }}))
-    group by all
-    having sum(_side) != 0
+{# DuckDB's own hash() may change between versions. #}
+{% macro duckdb__key_hash(values) %}
+    {{ return("cast(md5_number_lower(concat_ws(':', " ~ values | join(', ') ~ ')) >> 1 as bigint)') }}
 {% endmacro %}
+
+
+{% macro duckdb__all_but(columns) %}{{ return('* exclude (' ~ quoted(columns) ~ ')') }}{% endmacro %}
 
 
 {% macro duckdb__write_sql(sql) %}
-    {% call statement('write') %}{{ sql }}{% endcall %}
+    {% call statement('write', fetch_result=true) %}{{ sql }}{% endcall %}
 {% endmacro %}
 
 
-{% macro duckdb__work_table(purpose, sql) %}
-    {% set name = adapter.quote('_' ~ purpose ~ '_' ~ this.identifier) %}
-    {% do write_sql('create or replace temporary table ' ~ name ~ ' as (\n' ~ sql ~ '\n)') %}
-    {{ return(name) }}
+{% macro duckdb__sql_pieces(script, aggregates, rows) %}
+    {% set named = [] %}
+    {% for aggregate in aggregates %}{% do named.append(aggregate ~ ' as piece_' ~ loop.index) %}{% endfor %}
+    {% do write_sql((script.steps + ['select ' ~ named | join(', ') ~ ' from ' ~ rows]) | join(';\n')) %}
+    {% do script.steps.clear() %}
+    {{ return(load_result('write').table.rows[0] | list) }}
 {% endmacro %}
 
 
-{% macro duckdb__drop_work_tables(tables) %}
-    {% do write_sql('drop table ' ~ tables | join('; drop table ')) %}
+{% macro duckdb__finish_script(script, plan, changes, writes) %}
+    {% do script.steps.extend(writes) %}
+    {% set total = sql_pieces(script, ['count(*)'], changes)[0] | int %}
+    {% do write_sql('drop table ' ~ script.tables | join('; drop table ')) %}
+    {{ return({'total': total}) }}
 {% endmacro %}
 
 
 {# Rows lie in day order, so that a filter on days skips most of a long history. #}
-{% macro in_day_order(plan) %}
+{% macro duckdb__in_storage_order(plan) %}
     {{ return('order by ' ~ adapter.quote(plan.day) if plan.day else '') }}
 {% endmacro %}
 
 
-{# Ids hardly shrink, and unpacking them would be most of each look-up over history. #}
-{% macro duckdb_columns(plan) %}
-    {% set columns = [] %}
-    {% for row in read_sql('describe select * from (\n' ~ plan.sql ~ '\n)') %}
-        {% set is_id = row[1] == 'VARCHAR' and row[0] in plan.key and row[0] != 'country' %}
-        {% set name = '"' ~ row[0].replace('"', '""') ~ '"' %}
-        {% do columns.append(name ~ ' ' ~ row[1] ~ (' using compression uncompressed' if is_id else '')) %}
-    {% endfor %}
-    {{ return(columns | join(', ')) }}
-{% endmacro %}
-
-
-{% macro duckdb__rebuild_table(plan, record) %}
-    {% set columns = duckdb_columns(plan) %}
-    {% call statement('rebuild') %}
-        create or replace table {{ this }} ({{ columns }});
-
-        insert into {{ this }}
-        select * from (
-            {{ plan.sql }}
-        )
-        {{ in_day_order(plan) }};
-
-        create or replace table {{ change_log(this.identifier) }} ({{ columns }}, _surplus bigint, _version bigint);
-
-        {{ record }}
-    {% endcall %}
-{% endmacro %}
-
-
-{% macro duckdb__replace_rows(plan, fresh, changes, days, also) %}
-    {% set changed = has_key('scoped', plan.key, changes, plan.key) %}
-    {% if plan.day %}{% set changed = on_days('scoped', plan.day, days) ~ ' and ' ~ changed %}{% endif %}
-    {% call statement('replace') %}
-        delete from {{ this }} as scoped where {{ changed }};
-        insert into {{ this }} select * from {{ fresh }} as scoped where {{ changed }} {{ in_day_order(plan) }};
-        {{ also | join(';\n') }}
-    {% endcall %}
+{% macro duckdb__rebuild_table(plan, also) %}
+    {% set creating = 'create or replace table ' ~ this ~ ' as select * from (\n' ~ plan.sql ~ '\n) ' %}
+    {% do write_sql(([creating ~ in_storage_order(plan)] + also) | join(';\n')) %}
 {% endmacro %}
 
 

@@ -24,6 +24,8 @@
 
 {% macro duckdb__md5_hex(value) %}{{ return('md5(' ~ value ~ ')') }}{% endmacro %}
 
+{% macro duckdb__md5_bytes(value) %}{{ return('unhex(md5(' ~ value ~ '))') }}{% endmacro %}
+
 {% macro duckdb__extreme_text(end, value, position, condition) %}
     {{ return('arg_' ~ end ~ '_null(' ~ value ~ ', case when ' ~ condition ~ ' then ' ~ position ~ ' end)') }}
 {% endmacro %}

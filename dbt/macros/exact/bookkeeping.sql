@@ -3,6 +3,7 @@
 
       generation   changes when the table is built from nothing
       version      rises when its rows change; raw._changes_<name> holds those rows under it
+      repaired     the last version that may have mended damage, which readers never saw in the log
       inputs       the generation and version of each input that it has taken in
 
     Rows are only added here, because concurrent updates of one table conflict on BigQuery.
@@ -12,44 +13,65 @@
 {% endmacro %}
 
 
-{% macro change_log(name) %}
-    {{ return(bookkeeping_table('_changes_' ~ name)) }}
-{% endmacro %}
-
-
-{% macro latest_builds(names) %}
-    {% set sql %}
-        select name, build, generation, version, fingerprint, day_column, inputs
-        from {{ bookkeeping_table('_builds') }}
-        where name in ({{ text_list(names) }})
-        qualify row_number() over (partition by name order by build desc) = 1
-    {% endset %}
-    {% set builds = {} %}
-    {% for row in read_sql(sql) %}
-        {% do builds.update({row[0]: {
-            'build': row[1] | int,
-            'generation': row[2],
-            'version': row[3] | int,
-            'fingerprint': row[4],
-            'day': row[5],
-            'inputs': fromjson(row[6]),
-        }}) %}
-    {% endfor %}
-    {{ return(builds) }}
+{# Read once a command. `graph` is the one value that dbt shares among its nodes. #}
+{% macro bookkeeping() %}
+    {% set known = 'headrace ' ~ invocation_id %}
+    {% if known not in graph %}
+        {% set sql %}
+            select name, build, generation, version, repaired, fingerprint, day_column, key_columns, inputs,
+                0 as failures, false as should_warn, false as should_error
+            from {{ bookkeeping_table('_builds') }}
+            where true
+            qualify row_number() over (partition by name order by build desc) = 1
+        {% endset %}
+        {% set table, builds = read_sql(sql), {} %}
+        {% for row in table %}
+            {% do builds.update({row[0]: {
+                'build': row[1] | int,
+                'generation': row[2],
+                'version': row[3] | int,
+                'repaired': row[4] | int,
+                'fingerprint': row[5],
+                'day': row[6],
+                'key': fromjson(row[7]),
+                'inputs': fromjson(row[8]),
+            }}) %}
+        {% endfor %}
+        {# A macro cannot make a table but by a query, so this one brings the result of a test that passed. #}
+        {% set passed = table.limit(1).select(['failures', 'should_warn', 'should_error']) %}
+        {% do graph.setdefault(known, {'builds': builds, 'passed': passed}) %}
+    {% endif %}
+    {{ return(graph[known]) }}
 {% endmacro %}
 
 
 {# Build numbers rise by two, which leaves room to record that a build has begun. #}
-{% macro record_build(plan, generation, version, step=2) %}
+{% macro next_build(plan, step=2) %}
+    {{ return(dict({
+        'build': plan.last.build + step if plan.last else 1,
+        'generation': 'g' ~ invocation_id,
+        'version': 0,
+        'repaired': 0,
+        'fingerprint': plan.fingerprint,
+        'day': plan.day,
+        'key': plan.key,
+        'inputs': plan.seen,
+    }, **kwargs)) }}
+{% endmacro %}
+
+
+{# `version` and `repaired` may be SQL. #}
+{% macro recording(build) %}
     insert into {{ bookkeeping_table('_builds') }}
-    (name, build, generation, version, fingerprint, day_column, inputs)
-    values (
+    (name, build, generation, version, repaired, fingerprint, day_column, key_columns, inputs)
+    select
         {{ text(this.identifier) }},
-        {{ plan.last.build + step if plan.last else 1 }},
-        {{ text(generation) }},
-        {{ version }},
-        {{ text(plan.fingerprint) }},
-        {{ text(plan.day) if plan.day else 'null' }},
-        {{ text(tojson(plan.seen)) }}
-    )
+        {{ build.build }},
+        {{ text(build.generation) }},
+        {{ build.version }},
+        {{ build.repaired }},
+        {{ text(build.fingerprint) }},
+        {{ text(build.day) if build.day else 'cast(null as ' ~ sql_type('text') ~ ')' }},
+        {{ text(tojson(build.key)) }},
+        {{ text(tojson(build.inputs)) }}
 {% endmacro %}

@@ -2,13 +2,26 @@
     What a model writes to be exact: `exact(...)` at the top, and `in_scope(...)` around its inputs.
 
     The rule that it must keep: its rows for one value of `scope` depend only on the input rows
-    that have that value.
+    that have that value. docs/own-models.md describes the arguments.
 #}
-{% macro exact(scope, unique_key=none, day=none, cluster_by=none) %}
+{% macro exact(
+    scope, unique_key=none, day=none, cluster_by=none, stored_by=none, deterministic=false, look_up=true, derived=none
+) %}
+    {% if derived and not deterministic %}
+        {% do exceptions.raise_compiler_error('exact(derived=...) needs deterministic=true.') %}
+    {% endif %}
     {% do config(
         materialized='exact',
         unique_key=unique_key or scope,
-        meta={'exact': {'scope': scope, 'day': day, 'cluster_by': cluster_by or scope}},
+        meta={'exact': {
+            'scope': scope,
+            'day': day,
+            'cluster_by': scope if cluster_by is none else cluster_by,
+            'stored_by': stored_by,
+            'deterministic': deterministic,
+            'look_up': look_up,
+            'derived': derived or {},
+        }},
     ) %}
     {{ return('') }}
 {% endmacro %}

@@ -15,53 +15,41 @@
     {{ run_hooks(pre_hooks, inside_transaction=false) }}
     {{ run_hooks(pre_hooks, inside_transaction=true) }}
 
-    {% if samples and plan.reasons %}
-        {% set code, outcome = 'IDLE', 'not sampled' %}
+    {% if samples and (plan.reasons or plan.lagging) %}
+        {% set done = {'code': 'IDLE', 'outcome': 'not sampled'} %}
     {% elif samples %}
-        {% set total = patch_table(plan, backfill, samples[this.identifier]) %}
-        {% set code, outcome = 'DIFFERS' if total else 'IDLE', total ~ ' rows differ from their inputs' %}
+        {% set total = patch_table(plan, backfill, samples[this.identifier]).total %}
+        {% set done = {'code': 'DIFFERS' if total else 'IDLE', 'outcome': total ~ ' rows differ from their inputs'} %}
     {% elif plan.reasons %}
-        {% set existing = load_cached_relation(this) %}
-        {% if existing and not existing.is_table %}{% do adapter.drop_relation(existing) %}{% endif %}
-        {% do rebuild_table(plan, record_build(plan, 'g' ~ invocation_id, 0)) %}
-        {% do persist_docs(relation, model) %}
-        {% set code, outcome = 'REBUILT', 'rebuilt: ' ~ plan.reasons[0] %}
+        {% set done = rebuilt(plan, plan.reasons[0]) %}
+    {% elif plan.lagging %}
+        {% set done = {'code': 'IDLE', 'outcome': 'waits for ' ~ plan.lagging[0] ~ ', which is behind'} %}
     {% elif plan.moved or backfill %}
-        {% set code, outcome = 'PATCHED', patch_table(plan, backfill) ~ ' row changes' %}
+        {% set patch = patch_table(plan, backfill) %}
+        {% set done = rebuilt(plan, 'too many days changed for one statement') if patch.too_many_days
+            else {'code': 'PATCHED', 'outcome': patch.total ~ ' row changes', 'build': patch.build} %}
     {% else %}
-        {% set code, outcome = 'IDLE', 'up to date' %}
+        {% set done = {'code': 'IDLE', 'outcome': 'up to date'} %}
     {% endif %}
 
     {{ run_hooks(post_hooks, inside_transaction=true) }}
-    {% do apply_grants(relation, config.get('grants'), should_revoke=not plan.reasons) %}
-    {% do finish_build(code, outcome) %}
+    {% do apply_grants(relation, config.get('grants'), should_revoke=done.code != 'REBUILT') %}
+    {% do finish_build(done.code, done.outcome) %}
+    {% if done.build %}{% do bookkeeping().builds.update({this.identifier: done.build}) %}{% endif %}
     {{ run_hooks(post_hooks, inside_transaction=false) }}
     {{ return({'relations': [relation]}) }}
 {% endmaterialization %}
 
 
-{% macro patch_table(plan, backfill, sample={}) %}
-    {% set keys = every_nth_key(plan, *sample.every) if sample.every else scope_sql(plan, sample.days or backfill) %}
-    {% set scope = work_table('scope', keys) %}
-    {% set filters = scope_filters(plan, scope) %}
-    {% set fresh = work_table('fresh', scoped_sql(plan, filters)) %}
-    {% set stored = 'select * from ' ~ this ~ ' as scoped where ' ~ filters['this'] %}
-    {% set changes = work_table('changes', differing_rows('select * from ' ~ fresh, stored)) %}
-
-    {% set day = adapter.quote(plan.day) if plan.day else 'cast(null as date)' %}
-    {% set by_day = read_sql('select ' ~ day ~ ' as found, count(*) as total from ' ~ changes ~ ' group by 1') %}
-    {% set total = by_day.rows | sum(attribute=1) | int %}
-
-    {% if total and not sample %}
-        {% set version = plan.last.version + 1 %}
-        {% set days = by_day.rows | map(attribute=0) | list %}
-        {% do replace_rows(plan, fresh, changes, days, [
-            'insert into ' ~ change_log(this.identifier) ~ ' select *, ' ~ version ~ ' from ' ~ changes,
-            record_build(plan, plan.last.generation, version),
-        ]) %}
-    {% elif plan.moved and not sample %}
-        {% do write_sql(record_build(plan, plan.last.generation, plan.last.version)) %}
-    {% endif %}
-    {% do drop_work_tables([scope, fresh, changes]) %}
-    {{ return(total) }}
+{% macro rebuilt(plan, reason) %}
+    {% set existing, build = load_cached_relation(this), next_build(plan) %}
+    {% if existing and not existing.is_table %}{% do adapter.drop_relation(existing) %}{% endif %}
+    {% set zero = 'cast(0 as ' ~ sql_type('integer') ~ ')' %}
+    {% set empty_log %}
+        create or replace table {{ change_log(this.identifier) }} as
+        select *, {{ zero }} as _surplus, {{ zero }} as _version from {{ this }} limit 0
+    {% endset %}
+    {% do rebuild_table(plan, [empty_log, creating_index(plan), recording(build)]) %}
+    {% do persist_docs(this.incorporate(type='table'), model) %}
+    {{ return({'code': 'REBUILT', 'outcome': 'rebuilt: ' ~ reason, 'build': build}) }}
 {% endmacro %}

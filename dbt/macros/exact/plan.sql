@@ -24,18 +24,21 @@
         {% endif %}
     {% endfor %}
 
-    {% set builds = latest_builds([this.identifier] + marked + whole) %}
+    {% set builds = bookkeeping().builds %}
+    {% set key = ([] if spec.deterministic else spec.scope) + as_list(config.get('unique_key')) %}
     {% set plan = dict(
         spec,
         sql=sql,
         inputs=inputs,
-        builds=builds,
+        day=spec.day or spec.stored_by,
+        own_day=spec.day,
         last=builds.get(this.identifier),
-        key=(spec.scope + as_list(config.get('unique_key'))) | unique | list,
-        fingerprint=local_md5(tojson([portable_sql(sql), spec, checksums | sort], sort_keys=true)),
+        key=key | unique | list,
+        fingerprint=local_md5(tojson([portable_sql(sql), spec, key, checksums | sort], sort_keys=true)),
         seen={},
         moved=[],
         reasons=[],
+        lagging=[],
     ) %}
 
     {% if should_full_refresh() %}
@@ -64,7 +67,52 @@
     {% if unwatched %}
         {% do plan.reasons.append(unwatched[0] ~ ' keeps no change log') %}
     {% endif %}
-    {{ return(plan) }}
+
+    {# Its key is only sure to be unique if its inputs agree, which a plain `dbt run --select` can upset. #}
+    {% for name in (plan.seen if spec.deterministic else []) %}
+        {% for shared, position in builds[name].inputs.items() if position != plan.seen.get(shared, position) %}
+            {% do plan.lagging.append(name) %}
+        {% endfor %}
+    {% endfor %}
+    {% for name in plan.lagging %}{% do plan.seen.update({name: ['', 0]}) %}{% endfor %}
+    {{ return(dict(plan, **planned_tables(plan))) }}
+{% endmacro %}
+
+
+{#
+    Each scoped input, and the model's own table, with its `columns` for the scope's. It `is_logged_whole` if a
+    scope key in its log has all of its rows there. The `watched` are those that a usual patch reads by scope.
+#}
+{% macro planned_tables(plan) %}
+    {% set builds, inputs, tables = bookkeeping().builds, plan.inputs | unique(attribute='mark') | list, [] %}
+    {% for input in inputs if input.name in builds %}
+        {% set build, columns = builds[input.name], [] %}
+        {% for column in plan.scope %}{% do columns.append(input.columns.get(column, column)) %}{% endfor %}
+        {% set is_logged_whole = not build.key | reject('in', columns) | list %}
+        {% do tables.append(dict(
+            input,
+            columns=columns,
+            day=build.day,
+            key=build.key,
+            seen=plan.last.inputs[input.name][1] if not plan.reasons else 0,
+            is_logged_whole=is_logged_whole,
+            is_read=not (is_logged_whole and inputs | length == 1),
+        )) %}
+    {% endfor %}
+    {% set derived = [] %}
+    {% for name, sql in plan.derived.items() %}{% do derived.append(', ' ~ sql ~ ' as ' ~ adapter.quote(name)) %}{% endfor %}
+    {% do tables.append({
+        'mark': '',
+        'rows': '(select *' ~ derived | join ~ ' from ' ~ this ~ ')' if derived else this | string,
+        'columns': plan.scope,
+        'day': plan.day,
+        'is_read': not plan.deterministic,
+    }) %}
+    {% for table in tables %}
+        {% set needs_look_up = plan.look_up and table.day and table.day not in table.columns %}
+        {% do table.update(place=loop.index0, needs_look_up=needs_look_up, is_indexed=needs_look_up and table.is_read) %}
+    {% endfor %}
+    {{ return({'tables': tables, 'watched': tables[:-1] if plan.deterministic else tables}) }}
 {% endmacro %}
 
 

@@ -1,25 +1,21 @@
 {# The scope: every key that a changed input row had before or has now, and every key of a backfilled day. #}
 {% macro scope_sql(plan, backfill) %}
-    {% set parts = [] %}
-    {% for input in plan.inputs | unique(attribute='mark') %}
-        {% set columns = input_columns(plan, input) %}
-        {% if input.name in plan.moved %}
-            {% do parts.append(
-                select_keys(columns, plan.scope, change_log(input.name))
-                ~ ' where _version > ' ~ plan.last.inputs[input.name][1]
-            ) %}
-        {% endif %}
-        {% if backfill and plan.day in plan.scope %}
-            {% set day = columns[plan.scope.index(plan.day)] %}
-            {% do parts.append(select_keys(columns, plan.scope, input.rows) ~ within(day, backfill)) %}
-        {% endif %}
+    {% set parts, own = [], plan.tables[-1] %}
+    {% for table in plan.watched %}
+        {% set rows = logged_since(table.name, table.seen) if table.mark else change_log(this.identifier) %}
+        {% do parts.append(select_keys(plan, table, rows) ~ ('' if table.name in plan.moved else ' where false')) %}
     {% endfor %}
     {% if backfill %}
-        {% do parts.append(select_keys(plan.scope, plan.scope, this) ~ within(plan.day, backfill)) %}
-        {% if plan.day not in plan.scope %}
+        {% do parts.append(select_keys(plan, own, own.rows) ~ within(plan.own_day, backfill)) %}
+        {% if plan.own_day in plan.scope or not plan.own_day %}
+            {% for table in plan.tables[:-1] %}
+                {% set day = plan.own_day and table.columns[plan.scope.index(plan.own_day)] %}
+                {% do parts.append(select_keys(plan, table, table.rows) ~ within(day, backfill)) %}
+            {% endfor %}
+        {% else %}
             {# Only the model itself knows which keys belong to these days. #}
-            {% set rows = '/* key look-up */ (\n' ~ plan.sql ~ '\n)' %}
-            {% do parts.append(select_keys(plan.scope, plan.scope, rows) ~ within(plan.day, backfill)) %}
+            {% set rows = own.rows.replace(this | string, '(\n' ~ plan.sql ~ '\n)') %}
+            {% do parts.append(select_keys(plan, own, rows) ~ within(plan.own_day, backfill)) %}
         {% endif %}
     {% endif %}
     select distinct * from ({{ parts | join('\nunion all\n') }}) as touched
@@ -28,10 +24,8 @@
 
 {# Parts each key from its neighbours, so a model that reads beyond its scope gives other rows. #}
 {% macro every_nth_key(plan, step, offset) %}
-    {% set parts = [select_keys(plan.scope, plan.scope, this)] %}
-    {% for input in plan.inputs | unique(attribute='mark') %}
-        {% do parts.append(select_keys(input_columns(plan, input), plan.scope, input.rows)) %}
-    {% endfor %}
+    {% set parts = [] %}
+    {% for table in plan.tables %}{% do parts.append(select_keys(plan, table, table.rows)) %}{% endfor %}
     select {{ quoted(plan.scope) }} from (
         select *, row_number() over (order by {{ quoted(plan.scope) }}) as _place
         from (select distinct * from ({{ parts | join('\nunion all\n') }}) as listed) as known
@@ -40,19 +34,13 @@
 {% endmacro %}
 
 
-{% macro input_columns(plan, input) %}
-    {% set columns = [] %}
-    {% for column in plan.scope %}{% do columns.append(input.columns.get(column, column)) %}{% endfor %}
-    {{ return(columns) }}
+{% macro as_scope(plan, table) %}
+    {{ return(zip(quoted_each(table.columns), quoted_each(plan.scope)) | map('join', ' as ') | join(', ')) }}
 {% endmacro %}
 
 
-{% macro select_keys(columns, names, rows) %}
-    {% set selected = [] %}
-    {% for column, name in zip(columns, names) %}
-        {% do selected.append(adapter.quote(column) ~ ' as ' ~ adapter.quote(name)) %}
-    {% endfor %}
-    {{ return('select ' ~ selected | join(', ') ~ ' from ' ~ rows ~ ' as scoped') }}
+{% macro select_keys(plan, table, rows) %}
+    {{ return('select ' ~ as_scope(plan, table) ~ ' from ' ~ rows ~ ' as scoped') }}
 {% endmacro %}
 
 
@@ -63,39 +51,62 @@
 
 
 {#
-    A filter for each input, and for the model's own table under the name `this`, that keeps the rows
-    in scope. Days are looked up first and written as literals, since only those prune partitions.
+    By its place, the rows in scope of each table that is read. Days are found first and written as literals,
+    since only those prune partitions. A usual patch leaves out what the logs hold, and finds days in the index.
+    A repair trusts neither, and searches the tables.
 #}
-{% macro scope_filters(plan, scope) %}
-    {% set tables = [{'mark': 'this', 'rows': this, 'columns': plan.scope, 'day': plan.day}] %}
-    {% for input in plan.inputs | unique(attribute='mark') %}
-        {% do tables.append(dict(input, columns=input_columns(plan, input), day=plan.builds[input.name].day)) %}
-    {% endfor %}
-
-    {% set filters, look_ups = {}, [] %}
+{% macro rows_in_scope(script, plan, scope, is_repair) %}
+    {% set tables = plan.tables if is_repair else plan.tables | selectattr('is_read') | list %}
+    {% set look_ups, probes, pieces = [], [], [] %}
     {% for table in tables %}
-        {% do filters.update({table.mark: has_key('scoped', table.columns, scope, plan.scope)}) %}
+        {% set keys = scope %}
+        {% if table.is_logged_whole and table.name in plan.moved and not is_repair %}
+            {% set is_logged = has_key('scoped', plan.scope, logged_since(table.name, table.seen), table.columns) %}
+            {% set keys = '(select * from ' ~ scope ~ ' as scoped where not ' ~ is_logged ~ ')' %}
+        {% endif %}
+        {% set finding = 'select distinct ' ~ table.place ~ ' as _place, %s as _day from ' %}
         {% if table.day in table.columns %}
-            {% set day, rows = plan.scope[table.columns.index(table.day)], scope %}
-        {% else %}
-            {% set day = table.day %}
-            {% set rows = '/* key look-up */ ' ~ table.rows ~ ' as scoped where ' ~ filters[table.mark] %}
+            {% set day = plan.scope[table.columns.index(table.day)] %}
+            {% do look_ups.append(finding | format(adapter.quote(day)) ~ keys ~ ' as scoped') %}
+        {% elif table.needs_look_up and is_repair %}
+            {% set rows = table.rows ~ ' as scoped where ' ~ has_key('scoped', table.columns, scope, plan.scope) %}
+            {% do look_ups.append(finding | format(adapter.quote(table.day)) ~ rows) %}
+        {% elif table.needs_look_up %}
+            {% do probes.append([table, keys]) %}
         {% endif %}
-        {% if day %}
-            {% do look_ups.append(
-                'select distinct ' ~ loop.index0 ~ ' as place, ' ~ adapter.quote(day) ~ ' as found from ' ~ rows
-            ) %}
+        {% set piece = has_key_text('scoped', table.columns, scope, plan.scope) %}
+        {% if table.day in table.columns or table.needs_look_up %}
+            {% set piece = on_days_text(table.day, table.place, table.needs_look_up and not is_repair) ~ ' || ' ~ piece %}
         {% endif %}
+        {% do pieces.append(piece) %}
     {% endfor %}
+    {% if probes %}{% do look_ups.append(indexed_days(plan, probes)) %}{% endif %}
 
-    {% set found = read_sql(look_ups | join('\nunion all\n')).rows if look_ups else [] %}
-    {% for table in tables %}
-        {% if table.day %}
-            {% set days = found | selectattr(0, 'eq', loop.index0) | map(attribute=1) | list %}
-            {% do filters.update({table.mark: on_days('scoped', table.day, days) ~ ' and ' ~ filters[table.mark]}) %}
+    {% set found = '(' ~ (look_ups or ['select 1 as one']) | join('\nunion all\n') ~ ') as days' %}
+    {% set rows = {} %}
+    {% for table, condition in zip(tables, sql_pieces(script, pieces, found) if tables else []) %}
+        {% set select = 'select * from ' ~ table.rows ~ ' as scoped where ' ~ condition %}
+        {% if table.name in plan.moved and not is_repair %}
+            {% set is_logged = has_key('scoped', table.key, logged_since(table.name, table.seen), table.key) %}
+            {% set select = select ~ ' and not ' ~ is_logged %}
         {% endif %}
+        {% do rows.update({table.place: select}) %}
     {% endfor %}
-    {{ return(filters) }}
+    {{ return(rows) }}
+{% endmacro %}
+
+
+{# An aggregate over rows of `_place` and `_day`: the text of a filter on those days, to be followed by another. #}
+{% macro on_days_text(column, place, is_from_index=false) %}
+    {% set day, here = 'scoped.' ~ adapter.quote(column), '_place = ' ~ place %}
+    {% set first, last = indexed_span() %}
+    {% set outside = ' or ' ~ day ~ ' <= ' ~ first ~ ' or ' ~ day ~ ' > ' ~ last if is_from_index else '' %}
+    {% set literal = text("date '") ~ ' || cast(_day as ' ~ sql_type('text') ~ ') || ' ~ text("'") %}
+    '(' || coalesce(
+        {{ text(day ~ ' in (') }} || string_agg(case when {{ here }} then {{ literal }} end, ', ') || ')', 'false'
+    ) || case
+        when {{ count_where(here ~ ' and _day is null') }} > 0 then {{ text(' or ' ~ day ~ ' is null' ~ outside) }} else ''
+    end || ') and '
 {% endmacro %}
 
 
@@ -105,13 +116,4 @@
     {% set tests = [day ~ " in (date '" ~ known | join("', date '") ~ "')"] if known else [] %}
     {% if none in days %}{% do tests.append(day ~ ' is null') %}{% endif %}
     {{ return('(' ~ (tests | join(' or ') or 'false') ~ ')') }}
-{% endmacro %}
-
-
-{% macro scoped_sql(plan, filters) %}
-    {% set pieces = [plan.sql.split('/*<input ')[0]] %}
-    {% for input in plan.inputs %}
-        {% do pieces.append(input.rows ~ ' as scoped where ' ~ filters[input.mark] ~ input.following) %}
-    {% endfor %}
-    {{ return(pieces | join) }}
 {% endmacro %}

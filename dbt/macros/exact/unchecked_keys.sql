@@ -1,21 +1,25 @@
 {#
-    The keys that a test still has to look at. Headrace names in HEADRACE_CHECKED the generation of each
-    table that has passed its tests; of those, only logged keys are new. Plain `dbt test` checks all rows.
+    The rows that a key test still has to look at. Headrace names in HEADRACE_CHECKED the generation and version
+    at which each table last passed its tests; only what was written since is new. Plain `dbt test` checks all.
 
-    `found_by` are narrower columns that follow from the key. Only they are then read over all history.
+    If the columns are not the model's key, they are looked for over all history: by `found_by`, where that names
+    narrower columns that follow from them.
 #}
 {% macro unchecked_keys(relation, columns, found_by=none) %}
     {% if not execute or relation is string %}{{ return(relation) }}{% endif %}
     {% set name = relation.identifier %}
-    {% set checked = fromjson(env_var('HEADRACE_CHECKED', '{}')).get(name) %}
-    {% set build = latest_builds([name]).get(name, {}) if checked else {} %}
-    {% if not checked or build.get('generation') != checked %}
-        {{ return(relation) }}
-    {% endif %}
+    {% set generation, version = fromjson(env_var('HEADRACE_CHECKED', '{}')).get(name, ['', 0]) %}
+    {% set build = bookkeeping().builds.get(name, {}) if generation else {} %}
+    {% if build.generation != generation %}{{ return(relation) }}{% endif %}
+
+    {% set written = changed_rows(name, version, 1) %}
+    {% set is_sound = build.sound_keys and build.version == version + 1 and build.key | sort == columns | sort %}
+    {% if build.version == version or is_sound %}{{ return(already_checked() ~ written) }}{% endif %}
+    {% if not build.key | reject('in', columns) | list %}{{ return(written) }}{% endif %}
 
     {% set keys = found_by or columns %}
-    {% set is_new = has_key('scoped', keys, change_log(name), keys) %}
-    {% set rows = '/* key look-up */ ' ~ relation ~ ' as scoped where ' ~ is_new %}
+    {% set is_new = has_key('scoped', keys, written, keys) %}
+    {% set rows = relation ~ ' as scoped where ' ~ is_new %}
     {% if found_by and build.day %}
         {% set found = read_sql('select distinct ' ~ adapter.quote(build.day) ~ ' from ' ~ rows).rows %}
         {% set days = on_days('scoped', build.day, found | map(attribute=0) | list) %}
@@ -23,3 +27,19 @@
     {% endif %}
     {{ return('(select ' ~ quoted(columns) ~ ' from ' ~ rows ~ ')') }}
 {% endmacro %}
+
+
+{% macro already_checked() %}{{ return('/* The job that wrote these rows has checked their keys. */') }}{% endmacro %}
+
+
+{# Saves such a test its job. Every other test runs as ever. #}
+{% materialization test, adapter='bigquery' %}
+    {% set has_thresholds = config.get('warn_if') != '!= 0' or config.get('error_if') != '!= 0' %}
+    {% if already_checked() not in sql or has_thresholds or should_store_failures() %}
+        {{ return(materialization_test_default()) }}
+    {% endif %}
+    {% do store_raw_result(
+        'main', message='checked as written', code='SELECT', rows_affected=none, agate_table=bookkeeping().passed
+    ) %}
+    {{ return({'relations': []}) }}
+{% endmaterialization %}

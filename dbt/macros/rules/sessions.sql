@@ -14,10 +14,19 @@
 {% endmacro %}
 
 
-{% macro in_visit_order(events='') %}
-    {% set prefix = events ~ '.' if events else '' %}
-    {% set scope = prefix ~ session_scope('event_date') | join(', ' ~ prefix) %}
-    {{ return('partition by ' ~ scope ~ ' order by ' ~ prefix ~ 'event_at, ' ~ prefix ~ 'message_id') }}
+{% macro in_visit_order() %}
+    {{ return('partition by ' ~ session_scope('event_date') | join(', ') ~ ' order by event_at, message_id') }}
+{% endmacro %}
+
+
+{# 16 bytes for a country and visitor, which is all that their history is read by. #}
+{% macro visitor_key() %}{{ return(md5_bytes("country || ':' || visitor_id")) }}{% endmacro %}
+
+
+{# What `last_non_direct` takes from an earlier session. #}
+{% macro carried_origin() %}
+    {% set columns = ['channel', 'campaign_source', 'campaign_medium', 'campaign_name'] %}
+    {{ return(columns if settings().sessions.attribution == 'last_non_direct' else []) }}
 {% endmacro %}
 
 
@@ -47,7 +56,8 @@
     {%- set claimed = 'coalesce(' ~ [to_micros(adapter.quote('timestamp')), corrected, original, received] | join(', ') ~ ')' -%}
     {%- set year_2000, one_day = 946684800 * 10 ** 6, 86400 * 10 ** 6 -%}
     case
-        when {{ claimed }} < {{ year_2000 }} or {{ claimed }} > {{ received }} + {{ one_day }} then received_at
+        when {{ claimed }} < {{ year_2000 }} or {{ claimed }} > {{ received }} + {{ one_day }}
+            then coalesce(received_at, {{ from_micros(claimed) }})
         else {{ from_micros(claimed) }}
     end
 {%- endmacro %}

@@ -1,8 +1,9 @@
 {# A source's staging model: all countries, one row for each key. #}
 {% macro staged(name) %}
     {%- set spec = settings().sources[name] -%}
-    {%- set key = ['country'] + spec.key -%}
-    {{ exact(scope=key, day='_delivered_on') }}
+    {%- set key = (['country'] if spec.per_country else []) + spec.key -%}
+    {{ exact(scope=key, day='_delivered_on', deterministic=true) }}
+    {%- set carried = carried_columns(spec) %}
 with copies as (
     select * from {{ raw_rows(name) }} as delivered
     {%- if spec.shape != 'log' and spec.version and spec.tombstone %}
@@ -14,13 +15,24 @@ with copies as (
 ),
 
 winners as (
-    select * from copies
+    select
+        {{ all_but(carried) if carried else '*' }}
+        {%- for column, placeholder in carried.items() %},
+        -- A letter in front tells a real null from the placeholder.
+        substr(nullif(
+            first_value(nullif(coalesce('v' || copies.{{ adapter.quote(column) }}, 'n'), {{ text('v' ~ placeholder) }}) ignore nulls) over (
+                partition by {{ quoted(key) }} order by {{ best_copy_first(spec) }}
+                rows between current row and unbounded following
+            ), 'n'
+        ), 2) as {{ adapter.quote(column) }}
+        {%- endfor %}
+    from copies
     where true
     qualify row_number() over (partition by {{ quoted(key) }} order by {{ best_copy_first(spec) }}) = 1
 )
 
 select
-    country,
+    {% if spec.per_country %}country,{% endif %}
     {{ quoted(spec.columns | reject('eq', spec.tombstone)) }},
     {% if '_path' in key %}_path, _line,{% endif %}
     _delivered_on
@@ -28,6 +40,18 @@ from winners
     {%- if spec.tombstone %}
 where not coalesce({{ adapter.quote(spec.tombstone) }}, false)
     {%- endif %}
+{% endmacro %}
+
+
+{# The columns in which a placeholder stands for the value before, each with its spelling of it. #}
+{% macro carried_columns(spec) %}
+    {% set columns = {} %}
+    {% for name, type in (spec.columns.items() if spec.unchanged and spec.shape != 'log' else []) %}
+        {% if type in ['text', 'json'] and name not in spec.key + [spec.version] %}
+            {% do columns.update({name: spec.unchanged if type == 'text' else tojson(spec.unchanged)}) %}
+        {% endif %}
+    {% endfor %}
+    {{ return(columns) }}
 {% endmacro %}
 
 
@@ -75,8 +99,7 @@ where not coalesce({{ adapter.quote(spec.tombstone) }}, false)
 {# Every country's raw rows of a source, in scope. A source that is turned off has none. #}
 {% macro raw_rows(name) %}
     {% set spec = settings().sources[name] %}
-    {% set types = dict({'country': 'text'}, _path='text', _delivered_on='date', _line='integer', **spec.columns) %}
-    {% do types.update(spec.hashes) %}
+    {% set types = spec.logged %}
     {% set selects = [] %}
     {% if not spec.enabled %}
         {% for column, type in types.items() %}
@@ -85,15 +108,25 @@ where not coalesce({{ adapter.quote(spec.tombstone) }}, false)
         {{ return('(select ' ~ selects | join(', ') ~ ' limit 0)') }}
     {% endif %}
     {% set columns = quoted(types) %}
-    {% for country in settings().countries %}
+    {% for country in spec.countries %}
         {% do selects.append('select ' ~ columns ~ ' from ' ~ source('raw', name ~ '_' ~ country)) %}
     {% endfor %}
     {{ return(marked_input('(' ~ selects | join('\nunion all ') ~ ')', 'raw_' ~ name, {})) }}
 {% endmacro %}
 
 
-{% macro quoted(columns) %}
+{% macro quoted_each(columns, alias=none) %}
     {% set names = [] %}
-    {% for column in columns %}{% do names.append(adapter.quote(column)) %}{% endfor %}
-    {{ return(names | join(', ')) }}
+    {% for column in columns %}{% do names.append((alias ~ '.' if alias else '') ~ adapter.quote(column)) %}{% endfor %}
+    {{ return(names) }}
+{% endmacro %}
+
+
+{% macro quoted(columns) %}{{ return(quoted_each(columns) | join(', ')) }}{% endmacro %}
+
+
+{# The day on which a record was made. Storage by it keeps the changes of young records together. #}
+{% macro created_on(name, alias) %}
+    {% set is_dated = settings().sources[name].columns.get('created_at') in ['timestamp', 'date'] %}
+    {{ return('cast(' ~ (alias ~ '.created_at' if is_dated else 'null') ~ ' as date)') }}
 {% endmacro %}

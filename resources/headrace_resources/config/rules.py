@@ -12,7 +12,7 @@ _RESERVED = """
     page_views is_engaged landing_page exit_page landing_page_type platform device_type is_bot referrer_host
     campaign_source campaign_medium campaign_name channel transactions purchases revenue currency is_open
     message_id first_message_id last_user_id order_id event_name page_path page_type is_page_view is_app path
-    campaign place site click_id is_active
+    campaign place visitor_key last_user_at last_user_message_id
 """
 # fbclid is on unpaid links too.
 _CLICK_IDS = {

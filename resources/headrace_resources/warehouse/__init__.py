@@ -10,6 +10,21 @@ from typing import Any, Self
 LAYERS = ("staging", "intermediate", "marts")
 # Names, and their types as `headrace.yaml` spells them.
 Columns = dict[str, str]
+# Schema, table and a date column.
+DayColumn = tuple[str, str, str]
+Ranges = Collection[tuple[date, date]]
+# Well within BigQuery's limits on a query's length and tables.
+_CHARACTERS_PER_QUERY = 100_000
+
+
+def _joined(ranges: Ranges) -> list[tuple[date, date]]:
+    joined: list[tuple[date, date]] = []
+    for first, last in sorted(ranges):
+        if joined and (first - joined[-1][1]).days <= 1:
+            joined[-1] = joined[-1][0], max(last, joined[-1][1])
+        else:
+            joined.append((first, last))
+    return joined
 
 
 @dataclass(frozen=True)
@@ -55,23 +70,35 @@ class Warehouse(ABC):
     def count(self, schema: str, table: str) -> int:
         return int(self.query(f"select count(*) from {self.relation(schema, table)}").rows[0][0])
 
+    def whole_table(self, schema: str, table: str) -> Table:
+        return self.query(f"select * from {self.relation(schema, table)}")
+
     def count_by_day(
-        self, schema: str, table: str, column: str, ranges: Collection[tuple[date, date]] | None = None
+        self, schema: str, table: str, column: str, ranges: Ranges | None = None
     ) -> dict[str, int]:
-        """Of the days that have rows, within these ranges or over all history."""
-        day = self.quote(column)
-        tests = [
-            f"{day} between date '{first}' and date '{last}'" for first, last in ranges or () if first != last
-        ]
-        if single := sorted({f"date '{first}'" for first, last in ranges or () if first == last}):
-            tests.append(f"{day} in ({', '.join(single)})")
-        if ranges is not None and not tests:
-            return {}
-        where = " or ".join(tests) or f"{day} is not null"
-        rows = self.query(
-            f"select {day}, count(*) from {self.relation(schema, table)} where {where} group by 1"
-        ).rows
-        return {found.isoformat(): int(count) for found, count in rows}
+        return self.counts_by_day({(schema, table, column): ranges})[schema, table, column]
+
+    def counts_by_day(self, wanted: Mapping[DayColumn, Ranges | None]) -> dict[DayColumn, dict[str, int]]:
+        """Of the days that have rows, within these ranges or over all history. Many tables share a query."""
+        counts: dict[DayColumn, dict[str, int]] = {name: {} for name in wanted}
+        batches: list[list[str]] = [[]]
+        names, size = list(wanted), 0
+        for place, ((schema, table, column), ranges) in enumerate(wanted.items()):
+            day = self.quote(column)
+            tests = [
+                f"{day} between date '{first}' and date '{last}'" for first, last in _joined(ranges or ())
+            ]
+            if tests or ranges is None:
+                rows = f"{self.relation(schema, table)} where {' or '.join(tests) or f'{day} is not null'}"
+                select = f"select {place} as place, {day} as found, count(*) as total from {rows} group by 2"
+                if (size := size + len(select)) > _CHARACTERS_PER_QUERY:
+                    batches.append([])
+                    size = len(select)
+                batches[-1].append(select)
+        for selects in filter(None, batches):
+            for place, found, total in self.query(" union all ".join(selects)).rows:
+                counts[names[place]][found.isoformat()] = int(total)
+        return counts
 
     @abstractmethod
     def create_missing(self, schema: str, tables: Mapping[str, Columns]) -> None: ...

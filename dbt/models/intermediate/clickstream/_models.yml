@@ -5,15 +5,15 @@ models:
     data_tests:
       - unique_key:
           name: int_events_enriched_key
-          arguments: {columns: [country, message_id], found_by: [country, _message_hash]}
+          arguments: {columns: [country, message_id]}
 
-  - name: int_session_starts
+  - name: int_background_logins
     description: >-
-      One row per session: its first event, and what the session takes from that event.
+      One row per message that is not active but names a user. It is in no session, yet links its visitor.
     data_tests:
       - unique_key:
-          name: int_session_starts_key
-          arguments: {columns: [country, session_id]}
+          name: int_background_logins_key
+          arguments: {columns: [country, message_id]}
 
   - name: int_session_activity
     description: >-
@@ -23,14 +23,21 @@ models:
           name: int_session_activity_key
           arguments: {columns: [country, session_id]}
 
-  - name: int_session_identity
+  - name: int_visitor_days
     description: >-
-      One row per session, with all that follows from the visitor's other sessions: its number, its user
-      and its attributed channel.
+      One row per visitor and day: its count of sessions and its last user. Each update reads all of it, so it is narrow.
     data_tests:
       - unique_key:
-          name: int_session_identity_key
-          arguments: {columns: [country, session_id]}
+          name: int_visitor_days_key
+          arguments: {columns: [visitor_key, session_date]}
+
+  - name: int_visitor_context
+    description: >-
+      One row per visitor and day with a session, with all that follows from the visitor's other days.
+    data_tests:
+      - unique_key:
+          name: int_visitor_context_key
+          arguments: {columns: [visitor_key, session_date]}
 
   - name: int_order_mentions
     description: >-

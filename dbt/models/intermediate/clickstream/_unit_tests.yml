@@ -63,6 +63,9 @@ unit_tests:
           - {visitor_id: v, message_id: desktop, type: page, page_path: /about, user_agent: "Mozilla/5.0 (Windows NT 10.0; Tablet PC 2.0) Firefox/120.0"}
           - {visitor_id: v, message_id: bot, type: track, page_path: /cart, user_agent: "Mozilla/5.0 (compatible; bingbot/2.0)"}
           - {visitor_id: v, message_id: app, type: screen, screen_name: Home, user_agent: okhttp/4.12.0}
+          - {visitor_id: v, message_id: stated, type: track, device_category: tablet}
+          - {visitor_id: v, message_id: inactive, type: identify, context_active: false}
+          - {message_id: nobody, type: page}
     expect:
       format: csv
       rows: |
@@ -72,9 +75,10 @@ unit_tests:
         desktop,desktop,false,web,/about,other
         bot,unknown,true,web,/cart,
         app,mobile,false,app,Home,other
+        stated,tablet,false,web,,
 
   - name: a_gap_a_new_day_or_a_new_campaign_starts_a_session
-    model: int_session_starts
+    model: int_session_activity
     given:
       - input: ref('int_events_enriched')
         format: csv
@@ -105,39 +109,57 @@ unit_tests:
           sg,v,m1,2026-03-02,2026-03-02 10:00:00.5,false,/tracked,u1,Product Added
           sg,v,m2,2026-03-02,2026-03-02 10:00:01,true,/landing,u2,
           sg,v,m3,2026-03-02,2026-03-02 10:00:10.4,true,/exit,,
-          sg,v,m4,2026-03-02,2026-03-02 10:00:10.4,false,/tracked,,
-      - input: ref('int_session_starts')
-        format: csv
-        rows: |
-          country,session_id,first_message_id,started_at
-          sg,one,m1,2026-03-02 10:00:00.5
-          sg,two,m4,2026-03-02 10:00:10.4
+          sg,v,m4,2026-03-02,2026-03-02 11:00:10.4,false,/tracked,,
     expect:
       format: csv
       rows: |
-        session_id,event_count,page_views,cart_adds_count,duration_seconds,landing_page,exit_page,last_user_id
-        one,3,2,1,9,/landing,/exit,u2
-        two,1,0,0,0,,,
+        first_message_id,event_count,page_views,cart_adds_count,duration_seconds,landing_page,exit_page,last_user_id
+        m1,3,2,1,9,/landing,/exit,u2
+        m4,1,0,0,0,,,
 
-  - name: a_login_names_sessions_that_have_no_user
-    model: int_session_identity
+  - name: only_an_inactive_call_with_a_user_is_a_background_login
+    model: int_background_logins
+    given:
+      - input: ref('stg_events')
+        rows:
+          - {message_id: inactive, context_active: false, user_id: u}
+          - {message_id: nameless, context_active: false}
+          - {message_id: usual, user_id: u}
+    expect:
+      rows: [{message_id: inactive}]
+
+  - name: a_days_last_user_may_come_from_no_session
+    model: int_visitor_days
     given:
       - input: ref('int_session_activity')
+        rows:
+          - {session_date: 2026-03-01}
+          - {session_date: 2026-03-01, last_user_id: early, last_user_at: "2026-03-01 10:00:00"}
+      - input: ref('int_background_logins')
+        rows:
+          - {event_date: 2026-03-01, user_id: late, event_at: "2026-03-01 11:00:00"}
+          - {event_date: 2026-03-02, user_id: alone, event_at: "2026-03-02 11:00:00"}
+    expect:
+      rows:
+        - {sessions: 2, last_user_id: late, lacks_user: true}
+        - {sessions: 0, last_user_id: alone, lacks_user: false}
+
+  - name: a_login_names_only_the_days_that_lack_a_user
+    model: int_visitor_context
+    given:
+      - input: ref('int_visitor_days')
         format: csv
         rows: |
-          country,visitor_id,session_id,started_at,last_user_id
-          sg,v,a,2026-03-01 10:00:00,
-          sg,v,b,2026-03-02 10:00:00,early
-          sg,v,c,2026-03-03 10:00:00,latest
-          my,v,d,2026-03-04 10:00:00,
+          session_date,sessions,last_user_id,lacks_user
+          2026-03-01,2,,true
+          2026-03-02,1,early,false
+          2026-03-03,0,latest,false
     expect:
       format: csv
       rows: |
-        session_id,session_number,user_id
-        a,1,latest
-        b,2,early
-        c,3,latest
-        d,1,
+        session_date,sessions_before,latest_user_id
+        2026-03-01,0,latest
+        2026-03-02,2,
 
   - name: a_mention_belongs_to_the_session_running_then
     model: int_order_mentions
@@ -149,7 +171,7 @@ unit_tests:
           sg,v,m2,2026-03-02,2026-03-02 11:00:00,o1
           sg,v,m3,2026-03-02,2026-03-02 11:00:00,o2
           sg,v,m4,2026-03-02,2026-03-02 11:01:00,
-      - input: ref('int_session_starts')
+      - input: ref('int_session_activity')
         format: csv
         rows: |
           country,visitor_id,session_id,session_date,started_at,first_message_id

@@ -1,8 +1,9 @@
 {{ exact(
-    scope=['country', '_message_hash', 'event_date'],
+    scope=['country', 'message_id', 'event_date'],
     unique_key=['country', 'message_id'],
     day='event_date',
     cluster_by=['country', 'visitor_id'],
+    deterministic=true,
 ) }}
 
 {%- set rules = settings().sessions %}
@@ -37,7 +38,7 @@ parsed as (
         {{ tidied('campaign_' ~ part) }} as context_{{ part }},
         case when page_url like '%utm%' then {{ url_parameter('page_url', parameter) }} end as utm_{{ part }},
         {%- endfor %}
-        case when page_url like '%=%' then {{ click_id_in('page_url') }} end as click_id
+        case when page_url like '%=%' then {{ click_id_in('page_url') }} end as _click_id
     from events
 ),
 
@@ -49,11 +50,11 @@ campaigns as (
             when coalesce(context_source, context_medium, context_name) is not null then context_{{ part }}
             when coalesce(utm_source, utm_medium, utm_name) is not null then utm_{{ part }}
             {%- for name, campaign in rules.click_ids.items() if part in campaign %}
-            when click_id = {{ text(name) }} then {{ text(campaign[part]) }}
+            when _click_id = {{ text(name) }} then {{ text(campaign[part]) }}
             {%- endfor %}
         end as chosen_{{ part }},
         {%- endfor %}
-        coalesce(context_source, context_medium, context_name, utm_source, utm_medium, utm_name, click_id) is null
+        coalesce(context_source, context_medium, context_name, utm_source, utm_medium, utm_name, _click_id) is null
         and {{ is_outside('referrer_host', 'page_host') }} as is_referred
     from parsed
 ),
@@ -69,7 +70,7 @@ referred as (
 origins as (
     select
         *,
-        {{ site_of('origin_source') }} as site
+        {{ site_of('origin_source') }} as _site
     from referred
 )
 
@@ -100,9 +101,13 @@ select
         else 'other'
     end as page_type,
     coalesce(origins.platform, case when origins.is_app then 'app' else 'web' end) as platform,
-    coalesce(agents.device_type, case when origins.is_app then 'mobile' else 'unknown' end) as device_type,
+    coalesce(
+        agents.device_type,
+        case when origins.device_category in ('desktop', 'mobile', 'tablet') then origins.device_category end,
+        case when origins.is_app then 'mobile' else 'unknown' end
+    ) as device_type,
     -- Apps send their HTTP library's name, which the crawler list holds.
     coalesce(agents.is_crawler, false) and not origins.is_app as is_bot,
-    {{ channel_of('origins.origin_source', 'origins.origin_medium', 'origins.chosen_name', 'origins.site') }} as channel
+    {{ channel_of('origins.origin_source', 'origins.origin_medium', 'origins.chosen_name', 'origins._site') }} as channel
 from origins
 left join agents on origins.user_agent = agents.user_agent

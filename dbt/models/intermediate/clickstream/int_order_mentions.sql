@@ -3,6 +3,7 @@
     unique_key=['country', 'message_id'],
     day='session_date',
     cluster_by=['country', 'order_id'],
+    deterministic=true,
 ) }}
 
 with mentions as (
@@ -11,7 +12,7 @@ with mentions as (
 ),
 
 starts as (
-    select * from {{ in_scope(ref('int_session_starts')) }} as started
+    select * from {{ in_scope(ref('int_session_activity')) }} as started
 )
 
 select
@@ -20,6 +21,7 @@ select
     mentions.order_id,
     mentions.event_at,
     mentions.visitor_id,
+    starts.visitor_key,
     starts.session_id,
     starts.session_date
 from mentions

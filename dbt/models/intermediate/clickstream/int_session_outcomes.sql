@@ -1,4 +1,9 @@
-{{ exact(scope=['country', 'session_id', 'session_date'], unique_key=['country', 'session_id'], day='session_date') }}
+{{ exact(
+    scope=['country', 'session_id', 'session_date'],
+    unique_key=['country', 'session_id'],
+    day='session_date',
+    deterministic=true,
+) }}
 
 {%- set currency = "case when outcome = 'purchased' then upper(currency) end" %}
 
@@ -11,6 +16,7 @@ select
     country,
     session_id,
     session_date,
+    visitor_key,
     count(*) as transactions,
     {%- for kind in settings().transactions.kinds %}
     {{ count_where('kind = ' ~ text(kind)) }} as {{ kind }}_transactions,
@@ -23,4 +29,4 @@ select
     case when count(distinct {{ currency }}) = 1 then max({{ currency }}) end as purchase_currency,
     {{ count_where("outcome = 'open'") }} > 0 as is_open
 from attributed
-group by country, session_id, session_date
+group by country, session_id, session_date, visitor_key

@@ -1,4 +1,4 @@
-{{ exact(scope=['country', 'transaction_id']) }}
+{{ exact(scope=['country', 'transaction_id'], stored_by='_created_on', deterministic=true) }}
 
 {%- set rules = settings().transactions %}
 {%- set spec = settings().sources.transactions %}
@@ -21,11 +21,13 @@ select
     {%- endfor %}
     first_mentions.session_id,
     first_mentions.session_date,
+    first_mentions.visitor_key,
     case
         when {{ is_one_of('transactions.status', rules.purchased) }} then 'purchased'
         when {{ is_one_of('transactions.status', rules.closed) }} then 'closed'
         else 'open'
-    end as outcome
+    end as outcome,
+    {{ created_on('transactions', 'transactions') }} as _created_on
 from transactions
 left join first_mentions
     on transactions.country = first_mentions.country and transactions.id = first_mentions.order_id

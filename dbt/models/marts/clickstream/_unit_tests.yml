@@ -5,15 +5,15 @@ unit_tests:
       - input: ref('int_session_activity')
         format: csv
         rows: |
-          country,session_date,session_id,page_views,duration_seconds
-          sg,2026-03-02,bounce,1,9
-          sg,2026-03-02,views,2,0
-          sg,2026-03-02,seconds,0,10
-          sg,2026-03-02,mixed,1,0
-      - input: ref('int_session_identity')
+          country,session_date,session_id,page_views,duration_seconds,visitor_key
+          sg,2026-03-02,bounce,1,9,v
+          sg,2026-03-02,views,2,0,v
+          sg,2026-03-02,seconds,0,10,v
+          sg,2026-03-02,mixed,1,0,v
+      - input: ref('int_visitor_context')
         rows: []
       - input: ref('int_session_outcomes')
-        rows: [{country: sg, session_date: 2026-03-02, session_id: mixed, transactions: 2, is_open: true}]
+        rows: [{visitor_key: v, session_date: 2026-03-02, session_id: mixed, transactions: 2, is_open: true}]
     expect:
       format: csv
       rows: |

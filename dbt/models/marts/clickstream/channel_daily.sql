@@ -1,4 +1,8 @@
-{{ exact(scope=['country', 'session_date'], unique_key=['country', 'session_date', 'channel'], day='session_date') }}
+{{ exact(
+    scope=['country', 'session_date'],
+    unique_key=['country', 'session_date', 'channel'],
+    day='session_date',
+) }}
 
 with visits as (
     select * from {{ in_scope(ref('sessions')) }} as all_sessions

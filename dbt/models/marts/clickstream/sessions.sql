@@ -1,16 +1,27 @@
 {{ exact(
-    scope=['country', 'session_id', 'session_date'],
+    scope=['visitor_key', 'session_date'],
     unique_key=['country', 'session_id'],
     day='session_date',
     cluster_by=['country', 'channel', 'visitor_id'],
+    deterministic=true,
+    derived={'visitor_key': visitor_key()},
 ) }}
 
+{%- set in_order = 'partition by visitor_key, session_date order by started_at, first_message_id' %}
+
 with activity as (
-    select * from {{ in_scope(ref('int_session_activity')) }} as session_activity
+    select
+        *,
+        {%- for column in carried_origin() %}
+        last_value(case when channel != 'Direct' then coalesce({{ column }}, '') end ignore nulls)
+            over ({{ in_order }} rows between unbounded preceding and current row) as _latest_{{ column }},
+        {%- endfor %}
+        row_number() over ({{ in_order }}) as _number_in_day
+    from {{ in_scope(ref('int_session_activity')) }} as session_activity
 ),
 
-identities as (
-    select * from {{ in_scope(ref('int_session_identity')) }} as session_identity
+contexts as (
+    select * from {{ in_scope(ref('int_visitor_context')) }} as visitor_context
 ),
 
 outcomes as (
@@ -22,8 +33,8 @@ select
     activity.country,
     activity.session_date,
     activity.visitor_id,
-    identities.user_id,
-    identities.session_number,
+    coalesce(activity.last_user_id, contexts.latest_user_id) as user_id,
+    contexts.sessions_before + activity._number_in_day as session_number,
     activity.started_at,
     activity.ended_at,
     activity.duration_seconds,
@@ -37,10 +48,13 @@ select
     activity.device_type,
     activity.is_bot,
     activity.referrer_host,
-    identities.campaign_source,
-    identities.campaign_medium,
-    identities.campaign_name,
-    identities.channel,
+    {%- for column in ['campaign_source', 'campaign_medium', 'campaign_name', 'channel'] %}
+    {%- if carried_origin() %}
+    nullif(coalesce(activity._latest_{{ column }}, contexts.earlier_{{ column }}, activity.{{ column }}), '') as {{ column }},
+    {%- else %}
+    activity.{{ column }},
+    {%- endif %}
+    {%- endfor %}
     coalesce(outcomes.transactions, 0) as transactions,
     coalesce(outcomes.purchases, 0) as purchases,
     case when outcomes.session_id is null then 0 else outcomes.revenue end as revenue,
@@ -53,13 +67,9 @@ select
     {%- endfor %}
     coalesce(outcomes.is_open, false) as is_open
 from activity
-left join identities
-    on
-        activity.country = identities.country
-        and activity.session_id = identities.session_id
-        and activity.session_date = identities.session_date
+left join contexts on activity.visitor_key = contexts.visitor_key and activity.session_date = contexts.session_date
 left join outcomes
     on
-        activity.country = outcomes.country
-        and activity.session_id = outcomes.session_id
+        activity.visitor_key = outcomes.visitor_key
         and activity.session_date = outcomes.session_date
+        and activity.session_id = outcomes.session_id

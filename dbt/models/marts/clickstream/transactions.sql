@@ -1,3 +1,3 @@
-{{ exact(scope=['country', 'transaction_id']) }}
+{{ exact(scope=['country', 'transaction_id'], stored_by='_created_on', deterministic=true) }}
 
-select * from {{ in_scope(ref('int_transactions_attributed')) }} as attributed
+select {{ all_but(['visitor_key']) }} from {{ in_scope(ref('int_transactions_attributed')) }} as attributed

@@ -1,4 +1,4 @@
-{{ exact(scope=['country', 'payment_id'], day='payment_date') }}
+{{ exact(scope=['country', 'payment_id'], day='payment_date', deterministic=true) }}
 
 with events as (
     select * from {{ in_scope(ref('stg_payment_events')) }} as staged

@@ -14,6 +14,9 @@ unit_tests:
           sg,ancient,1999-12-31 23:59:59,,,2026-03-02 11:00:00
           sg,a_day_ahead,2026-03-03 11:00:00,,,2026-03-02 11:00:00
           sg,further,2026-03-03 11:00:01,,,2026-03-02 11:00:00
+          sg,only_ancient,1999-12-31 10:00:00,,,
+      - input: ref('stg_event_repeats')
+        rows: []
     expect:
       format: csv
       rows: |
@@ -25,9 +28,10 @@ unit_tests:
         ancient,2026-03-02 11:00:00,2026-03-02
         a_day_ahead,2026-03-03 11:00:00,2026-03-03
         further,2026-03-02 11:00:00,2026-03-02
+        only_ancient,1999-12-31 10:00:00,1999-12-31
 
   - name: earliest_received_copy_wins_then_first_delivered
-    model: stg_events
+    model: stg_event_repeats
     given:
       - input: source('raw', 'events_sg')
         format: csv
@@ -39,5 +43,5 @@ unit_tests:
           sg,b,,first,2026-03-02 10:00:00,2026-03-02,x,9
     expect:
       rows:
-        - {message_id: a, visitor_id: earlier}
-        - {message_id: b, visitor_id: first}
+        - {message_id: a, _path: x}
+        - {message_id: b, _path: "y"}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 from headrace_resources.config.warehouse import BigQuerySettings
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.warehouse import Columns, Table, Warehouse
+from headrace_resources.warehouse.bigquery.assumptions import broken_assumptions
 from headrace_resources.warehouse.bigquery.sql import (
     atomically,
     defining,
@@ -29,6 +31,20 @@ _WORK_TABLE_DAYS = 3
 _SCRATCH = "_scratch"
 # With no semicolon and no pipe operator, it can be nothing but one query.
 _PLAIN_SELECT = re.compile(r"select\s[^;|]*")
+OVER_THE_CAP = "bytesBilledLimitExceeded"
+
+
+@dataclass(frozen=True)
+class Charge:
+    """One job. A script that fails is billed for the statements before."""
+
+    id: str
+    created: datetime
+    # None while it runs.
+    billed: int | None
+    step: str
+    # Google's code for why it failed.
+    error: str | None
 
 
 @dataclass
@@ -135,6 +151,16 @@ class BigQueryWarehouse(Warehouse):
             fields = self._connection.client.get_table(self._id(schema, table)).schema
         return {column.name: column.field_type for column in fields}
 
+    def count(self, schema: str, table: str) -> int:
+        with self.session():
+            return int(self._connection.client.get_table(self._id(schema, table)).num_rows or 0)
+
+    def whole_table(self, schema: str, table: str) -> Table:
+        with self.session() as known:
+            if (name := self._id(schema, table)) not in known.answers:
+                known.answers[name] = self._connection.listed(name)
+            return known.answers[name]
+
     def _create_schemas(self, schemas: set[str]) -> None:
         from google.cloud.bigquery import Dataset
 
@@ -160,9 +186,10 @@ class BigQueryWarehouse(Warehouse):
             for table in tables:
                 self._connection.client.delete_table(self._id(*table), not_found_ok=True)
             known.tables = None
+            known.answers.clear()
 
-    def upload(self, parquet: Path, work_table: str, cluster_by: list[str]) -> None:
-        self._connection.upload(parquet, self._id(WORK_SCHEMA, work_table), cluster_by)
+    def upload(self, parquet: Path, work_table: str, part: str, parts: int) -> None:
+        self._connection.upload(parquet, self._id(WORK_SCHEMA, work_table), part, parts)
 
     def clear_up(self) -> None:
         """Also after killed runs, whose tables may hold rows that were since retracted or erased."""
@@ -236,6 +263,11 @@ class BigQueryWarehouse(Warehouse):
                     "rebuild",
                 )
 
+    def charges(self, since: datetime) -> list[Charge]:
+        """Of this environment's jobs that this identity has started, oldest first. Listing them is free."""
+        with self.session():
+            return sorted(self._connection.charges(self._prefix, since), key=lambda charge: charge.created)
+
     def problems(self) -> list[str]:
         found = []
         with self.session():
@@ -249,4 +281,9 @@ class BigQueryWarehouse(Warehouse):
                 expires = dataset.default_table_expiration_ms or dataset.default_partition_expiration_ms
                 if expires and not schema.startswith("_"):
                     found.append(f"{name} lets tables or partitions expire; remove its default expiration")
+            loaded = (
+                t for t in sorted(self.tables()) if t[0] == "raw" and t[1][0] != "_" and t[1] != "rejects"
+            )
+            if table := next((table for table in loaded if self.count(*table)), None):
+                found += broken_assumptions(self.relation(*table), self._connection.estimate)
         return found

@@ -17,6 +17,7 @@ from headrace_resources.config.warehouse import BigQuerySettings
 from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import notify
 from headrace_resources.warehouse import Table
+from headrace_resources.warehouse.bigquery import OVER_THE_CAP, Charge
 from headrace_resources.warehouse.bigquery.credentials import use_aws_credential_chain
 
 _POLL_SECONDS = 2
@@ -26,7 +27,7 @@ def _cause(error: Exception) -> str:
     if not (isinstance(error, GoogleAPICallError) and error.errors):
         return str(error)
     first = error.errors[0]
-    if first.get("reason") == "bytesBilledLimitExceeded":
+    if first.get("reason") == OVER_THE_CAP:
         return f"{first['message']} Narrow the query, or raise warehouse.maximum_bytes_billed."
     return str(first.get("message", error.message))
 
@@ -47,6 +48,11 @@ def explained() -> Iterator[None]:
 def _naive(value: Any) -> Any:
     is_aware = isinstance(value, datetime) and value.tzinfo
     return value.astimezone(UTC).replace(tzinfo=None) if is_aware else value
+
+
+def _as_table(found: Any) -> Table:
+    rows = [tuple(map(_naive, row.values())) for row in found]
+    return Table([field.name for field in found.schema], rows)
 
 
 class Connection:
@@ -76,30 +82,48 @@ class Connection:
     def is_select(self, sql: str) -> bool:
         return bool(self._start(sql, "query", dry_run=True).statement_type == "SELECT")
 
+    def estimate(self, sql: str) -> int:
+        return int(self._start(sql, "query", dry_run=True).total_bytes_processed or 0)
+
     def read(self, sql: str) -> Table:
-        found = self._start(sql, "query").result()
-        rows = [tuple(map(_naive, row.values())) for row in found]
-        return Table([field.name for field in found.schema], rows)
+        return _as_table(self._start(sql, "query").result())
+
+    def listed(self, table: str) -> Table:
+        """It takes no job, and is not billed."""
+        return _as_table(self.client.list_rows(table))
 
     def write(self, sql: str, step: str) -> None:
         self._start(sql, step).result()
 
-    def upload(self, parquet: Path, table: str, cluster_by: list[str]) -> None:
+    def upload(self, parquet: Path, table: str, part: str, parts: int) -> None:
         config = bigquery.LoadJobConfig(
             source_format=bigquery.SourceFormat.PARQUET,
             write_disposition=bigquery.WriteDisposition.WRITE_APPEND,
-            clustering_fields=cluster_by,
+            range_partitioning=bigquery.RangePartitioning(bigquery.PartitionRange(0, parts, 1), part),
             labels=self._labelled("load"),
         )
         with parquet.open("rb") as file:
             self.client.load_table_from_file(file, table, job_config=config).result()
 
+    def _is_ours(self, job: Any) -> bool:
+        return isinstance(job, bigquery.QueryJob) and self._labels.items() <= job.labels.items()
+
+    def charges(self, prefix: str, since: datetime) -> Iterator[Charge]:
+        for job in self.client.list_jobs(min_creation_time=since):
+            if self._is_ours(job) and f"{prefix}_" in job.query and job.created >= since:
+                yield Charge(
+                    id=job.job_id,
+                    created=job.created,
+                    billed=(job.total_bytes_billed or 0) if job.state == "DONE" else None,
+                    step=job.labels.get("step", "dbt"),
+                    error=(job.error_result or {}).get("reason"),
+                )
+
     def wait_for_abandoned_jobs(self, prefix: str) -> None:
         """A job outlives the process that started it, and must not commit in the middle of the next run."""
         for state in ("pending", "running"):
             for job in self.client.list_jobs(state_filter=state):
-                is_ours = isinstance(job, bigquery.QueryJob) and self._labels.items() <= job.labels.items()
-                if is_ours and job.labels.get("step") != "query" and f"`{prefix}_" in job.query:
+                if self._is_ours(job) and job.labels.get("step") != "query" and f"`{prefix}_" in job.query:
                     notify(f"Waiting for the BigQuery job {job.job_id}, which an earlier run started.")
                     while not job.done():
                         time.sleep(_POLL_SECONDS)

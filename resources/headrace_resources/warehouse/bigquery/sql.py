@@ -1,6 +1,7 @@
 """GoogleSQL's spelling, and what fits in one transaction."""
 
 from collections.abc import Collection, Iterable
+from typing import Self
 
 from headrace_resources.warehouse import Columns
 from headrace_resources.warehouse.types import BIGQUERY_TYPES
@@ -8,6 +9,7 @@ from headrace_resources.warehouse.types import BIGQUERY_TYPES
 # Google's limits. A query may have 1,024,000 characters; the rest is room for what wraps the statements.
 PARTITIONS_PER_STATEMENT = 4000
 _TABLES_PER_TRANSACTION = 100
+_PARTITIONS_PER_TRANSACTION = 100_000
 _BYTES_PER_TRANSACTION = 900_000
 
 _ESCAPES = {code: f"\\x{code:02x}" for code in range(32)} | {ord("\\"): "\\\\"}
@@ -25,23 +27,37 @@ def defining(columns: Columns) -> str:
     return "(" + ", ".join(f"{quote(name)} {BIGQUERY_TYPES[kind]}" for name, kind in columns.items()) + ")"
 
 
+class OnDays(str):
+    """A statement that changes so many partitions."""
+
+    days: int
+
+    def __new__(cls, sql: str, days: int) -> Self:
+        statement = super().__new__(cls, sql)
+        statement.days = days
+        return statement
+
+
 def transactions(statements: Iterable[str]) -> list[list[str]]:
     """Groups `insert into TABLE ...` and `delete from TABLE ...`, in order, as the limits allow."""
     groups: list[list[str]] = []
     tables: set[str] = set()
-    size = 0
+    size = partitions = 0
     for statement in statements:
         table, length = target_of(statement), len(statement.encode())
+        days = statement.days if isinstance(statement, OnDays) else 1
         if (
             not groups
             or size + length > _BYTES_PER_TRANSACTION
+            or partitions + days > _PARTITIONS_PER_TRANSACTION
             or len(tables | {table}) > _TABLES_PER_TRANSACTION
         ):
             groups.append([])
-            tables, size = set(), 0
+            tables, size, partitions = set(), 0, 0
         groups[-1].append(statement)
         tables.add(table)
         size += length
+        partitions += days
     return groups
 
 

@@ -1,0 +1,106 @@
+{# Replaces and logs the keys whose rows differ. With a `sample` it only counts those rows. #}
+{% macro patch_table(plan, backfill, sample={}) %}
+    {% set script, mended = new_script(), [] %}
+    {% for name in plan.moved if bookkeeping().builds[name].repaired > plan.last.inputs[name][1] %}
+        {% do mended.append(name) %}
+    {% endfor %}
+    {% set is_repair = backfill or sample or mended %}
+
+    {% set keys = every_nth_key(plan, *sample.every) if sample.every else scope_sql(plan, sample.days or backfill) %}
+    {% set scope = work_table(script, 'scope', keys) if is_repair or plan.tables | selectattr('is_read') | list %}
+    {% set rows = rows_in_scope(script, plan, scope, is_repair) %}
+    {% set changes = work_table(script, 'changes', new_and_old_rows(plan, rows, is_repair)) %}
+    {% set same = work_table(script, 'same', keys_with_the_same_rows(plan, changes)) %}
+    {% do script.steps.append('delete from ' ~ changes ~ ' as scoped where ' ~ has_key('scoped', plan.key, same, plan.key)) %}
+
+    {% set writes = [] if sample else writing_changes(script, plan, changes, is_repair) %}
+    {% set outcome = finish_script(script, plan, changes, writes) %}
+    {% set build = patched_build(plan, 1 if outcome.total else 0, is_repair) %}
+    {{ return(dict(outcome, build=dict(build, sound_keys=outcome.sound_keys))) }}
+{% endmacro %}
+
+
+{#
+    The scope's rows as they should be (`_surplus` 1) and as they are (-1). A deterministic model gets the latter
+    from its inputs as they were, in the same statement, which reads nothing more than the former do.
+#}
+{% macro new_and_old_rows(plan, rows, is_repair) %}
+    {% set own = plan.tables[-1].place %}
+    {% for place, select in rows.items() %}{{ 'with' if loop.first else ',' }} _in_scope_{{ place }} as ({{ select }})
+    {% endfor %}
+    select *, 1 as _surplus from (
+        {{ scoped_sql(plan, rows, none if is_repair else 1) }}
+    ) as new_rows
+    union all
+    {% if own in rows %}
+    select {{ all_but(plan.derived) if plan.derived else '*' }}, -1 from _in_scope_{{ own }}
+    {% else %}
+    select *, -1 from (
+        {{ scoped_sql(plan, rows, -1) }}
+    ) as old_rows
+    {% endif %}
+{% endmacro %}
+
+
+{# The model's select on the inputs' rows in scope, together with one side of their logs. #}
+{% macro scoped_sql(plan, rows, surplus) %}
+    {% set pieces = [plan.sql.split('/*<input ')[0]] %}
+    {% for input in plan.inputs %}
+        {% set table = plan.tables | selectattr('mark', 'eq', input.mark) | first %}
+        {% set parts = ['_in_scope_' ~ table.place] if table.place in rows else [] %}
+        {% if surplus and table.name in plan.moved %}
+            {% do parts.append(changed_rows(table.name, table.seen, surplus) ~ ' as logged') %}
+        {% endif %}
+        {% do pieces.append(parts | join(' union all select * from ') ~ input.following) %}
+    {% endfor %}
+    {{ return(pieces | join) }}
+{% endmacro %}
+
+
+{# Only keys that had rows are compared, since most are new. #}
+{% macro keys_with_the_same_rows(plan, changes) %}
+    select {{ quoted(plan.key) }}
+    from (
+        select {{ all_but(['_surplus']) }}, sum(_surplus) as _net
+        from {{ changes }} as scoped
+        where {{ has_key('scoped', plan.key, removed_rows(changes), plan.key) }}
+        group by all
+    ) as compared
+    group by {{ quoted(plan.key) }}
+    having max(abs(_net)) = 0
+{% endmacro %}
+
+
+{% macro removed_rows(changes) %}{{ return('(select * from ' ~ changes ~ ' where _surplus < 0)') }}{% endmacro %}
+
+
+{# New keys are only inserted, so no stored day is read for them. #}
+{% macro writing_changes(script, plan, changes, is_repair) %}
+    {% set removed = removed_rows(changes) %}
+    {% set piece = has_key_text('scoped', plan.key, removed, plan.key) %}
+    {% set day = adapter.quote(plan.day) if plan.day else 'cast(null as date)' %}
+    {% set days = on_days_text(plan.day, 0) if plan.day else "case when count(*) > 0 then '' else 'false and ' end" %}
+    {% set found = '(select distinct 0 as _place, ' ~ day ~ ' as _day from ' ~ removed ~ ' as removed) as days' %}
+    {% set writes = [
+        'delete from ' ~ this ~ ' as scoped where ' ~ sql_pieces(script, [days ~ ' || ' ~ piece], found)[0],
+        'insert into ' ~ this ~ ' select ' ~ all_but(['_surplus']) ~ ' from ' ~ changes ~ ' where _surplus > 0 '
+        ~ in_storage_order(plan),
+        'insert into ' ~ change_log(this.identifier) ~ ' select *, ' ~ (plan.last.version + 1) ~ ' from ' ~ changes,
+    ] %}
+    {% if plan.watched | selectattr('is_indexed') | list %}
+        {% do writes.append(extending_index(plan, changes, is_repair)) %}
+    {% endif %}
+    {% set changed, same = patched_build(plan, 1, is_repair), patched_build(plan, 0, is_repair) %}
+    {% for figure in ['version', 'repaired'] %}
+        {% do changed.update({figure: 'case when exists (select 1 from %s) then %d else %d end'
+            | format(changes, changed[figure], same[figure])}) %}
+    {% endfor %}
+    {{ return(writes + [recording(changed)]) }}
+{% endmacro %}
+
+
+{% macro patched_build(plan, rise, is_repair) %}
+    {% set version = plan.last.version + rise %}
+    {% set repaired = version if rise and is_repair else plan.last.repaired %}
+    {{ return(next_build(plan, generation=plan.last.generation, version=version, repaired=repaired)) }}
+{% endmacro %}
