@@ -73,7 +73,7 @@ def spread_over_delivery_days(project):
         warehouse.execute(
             [
                 f"update {warehouse.relation('raw', f'{source}_{country}')} "
-                f"set _delivered_on = cast({warehouse.quote(_SENT.get(source, 'updated_at'))} as date) where true"
+                f"set _delivered_on = cast({_SENT.get(source, 'updated_at')} as date) where true"
                 for source, country in project.config.raw_tables
                 if warehouse.count("raw", f"{source}_{country}")
             ]

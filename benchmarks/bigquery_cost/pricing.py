@@ -1,4 +1,4 @@
-"""Google's on-demand rules, applied to statements, at the sizes that the tables have at two billion events."""
+"""Google's on-demand rules, applied to statements, at the tables' sizes with two billion events."""
 
 import re
 from collections import defaultdict

@@ -244,7 +244,7 @@ def test_problems_name_a_dry_run_that_would_read_too_much(shop, emulator):
 
 
 def later(seconds):
-    return mock.patch.object(pace, "time", SimpleNamespace(time=lambda now=time.time(): now + seconds))
+    return mock.patch.object(pace, "time", SimpleNamespace(time=lambda: time.time() + seconds))
 
 
 def test_updates_keep_their_distance_and_stop_at_the_days_budget(shop, emulator):

@@ -12,6 +12,9 @@ def test_dbt_unit_tests_pass(tmp_path):
     sandbox.update()
     graph = graph_of(sandbox.project)
     assert {test.model for test in graph.tests.values()} == set(graph.models)
+    for model in (model for model in graph.tables if model.layer == "marts"):
+        described = {name for name, column in model.node["columns"].items() if column["description"]}
+        assert described == set(sandbox.project.warehouse.columns("marts", model.table)), model.name
 
     files = list(TEMPLATE.rglob("_unit_tests.yml"))
     tests = [test for file in files for test in yaml.safe_load(file.read_text())["unit_tests"]]

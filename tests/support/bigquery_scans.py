@@ -54,7 +54,7 @@ def _partitions(condition, column):
 
 
 def _filter_on(table):
-    """The conditions on its rows. BigQuery pushes one down through unions and selects that keep rows apart."""
+    """The conditions on its rows. BigQuery pushes one down through unions and row-by-row selects."""
     reader, conditions = table.parent_select, [exp.true()]
     while table.find_ancestor(exp.From, exp.Join).key == "from":
         conditions += [where.this] if (where := reader.args.get("where")) else []

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
-from headrace_assets.models.generated import generated_files, unused_families
+from headrace_assets.models.generated import generated_files, unused_families, with_configured_columns
 from headrace_resources.config import Config
 from headrace_resources.dbt import DbtProject
 from headrace_resources.digests import digest
@@ -42,7 +42,7 @@ def _built_in(config: Config) -> dict[str, bytes]:
     # The unit tests hold for the default rules only.
     left_out = unused_families(config) | {"_unit_tests.yml"}
     return {
-        name: file.read_bytes()
+        name: with_configured_columns(file.read_bytes(), config)
         for name, file in _files(TEMPLATE, {"dbt_project.yml"})
         if not left_out & set(name.split("/"))
     } | {name: text.encode() for name, text in generated_files(config).items()}

@@ -128,6 +128,22 @@ def _staging_properties(name: str, source: Source) -> dict[str, Any]:
     }
 
 
+def with_configured_columns(properties: bytes, config: Config) -> bytes:
+    """dbt takes a model's columns from one file only, so the sessions' configured ones are written into it."""
+    rules = config.sessions
+    columns = {
+        **{f"{name}_page_views": f"Views of pages of the type {name}." for name in rules.page_types},
+        **{
+            f"{name}_count": f"Events that sessions.activities lists under {name}."
+            for name in rules.activities
+        },
+        **{name: f"The first event's {name}." for name in rules.pass_through},
+        **{f"{kind}_transactions": f"Transactions of the kind {kind}." for kind in config.transactions.kinds},
+    }
+    lines = (f"- {json.dumps({'name': name, 'description': text})}" for name, text in columns.items())
+    return properties.replace(b"# configured columns", "\n      ".join(lines).encode())
+
+
 def generated_files(config: Config) -> dict[str, str]:
     """By path under `built_in/`. JSON is valid YAML."""
     needed = {name for family in FAMILIES.keys() - unused_families(config) for name in FAMILIES[family]}

@@ -1,7 +1,7 @@
 """Brings models up to date in one dbt invocation, and says what changed."""
 
 import json
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 
@@ -16,6 +16,9 @@ from headrace_resources.notices import notify
 from headrace_resources.warehouse import Warehouse
 
 Days = tuple[date, date]
+# Gets the new state and the ids just built, while the logs are whole. Returns the positions that it still
+# needs, by table.
+Reader = Callable[[Progress, set[str]], Mapping[str, tuple[str, int]]]
 
 
 def _rows_by_day(
@@ -58,7 +61,9 @@ def _describe(
             outcome.samples[result.node] = [dict(zip(found.columns, row, strict=True)) for row in found.rows]
 
 
-def _settle(warehouse: Warehouse, outcome: Transformed, progress: Progress, behind: set[str]) -> None:
+def _settle(
+    warehouse: Warehouse, outcome: Transformed, progress: Progress, behind: set[str], on_settled: Reader
+) -> None:
     """Marks what is now current, and drops the logged changes that nothing needs any more."""
     graph = outcome.graph
     passed = {result.node for result in outcome.results if result.passed}
@@ -74,9 +79,11 @@ def _settle(warehouse: Warehouse, outcome: Transformed, progress: Progress, behi
             marks[f"done:{id}"] = progress.due_mark(model)
     exact = {model.table: id for id, model in graph.models.items() if model.materialized == "exact"}
     untested = {table for table, id in exact.items() if id in behind and id not in passed}
+    progress.marks |= marks
+    held = on_settled(progress, {built.model.id for built in outcome.built})
     warehouse.execute(
         bookkeeping.setting_marks(warehouse, marks)
-        + bookkeeping.pruning(warehouse, progress.builds, models=set(exact), kept_logs=untested)
+        + bookkeeping.pruning(warehouse, progress.builds, models=set(exact), kept_logs=untested, held=held)
     )
 
 
@@ -103,6 +110,7 @@ def transforming(
     *,
     counted: Days | None = None,
     on_result: Callable[[str], object] = lambda line: None,
+    on_settled: Reader = lambda progress, built: {},
 ) -> Iterator[Transformed]:
     """Builds what is behind: all of it, or among and above the selected models. Callers hold the writer lock.
 
@@ -121,6 +129,7 @@ def transforming(
         _begin(warehouse, before, chosen, disturbed)
     if not chosen:
         yield outcome
+        on_settled(before, set())
         return
     variables = {
         "HEADRACE_DAYS": f"{days[0]}:{days[1]}" if days else "",
@@ -139,4 +148,4 @@ def transforming(
         after = Progress(warehouse, graph, dbt.shared_fingerprint)
         _describe(warehouse, outcome, before, after, [span for span in (days, counted) if span])
         yield outcome
-        _settle(warehouse, outcome, after, before.behind() | disturbed)
+        _settle(warehouse, outcome, after, before.behind() | disturbed, on_settled)

@@ -174,7 +174,11 @@ def recording_files(warehouse: Warehouse, withdrawn: Iterable[str], added: Itera
 
 
 def pruning(
-    warehouse: Warehouse, latest: Mapping[str, Build], models: set[str], kept_logs: set[str]
+    warehouse: Warehouse,
+    latest: Mapping[str, Build],
+    models: set[str],
+    kept_logs: set[str],
+    held: Mapping[str, tuple[str, int]],
 ) -> list[str]:
     """Forgets superseded builds, models that are gone, and logged changes that every reader has taken in."""
     # A model that comes back must start afresh, since its inputs' logs move on without it.
@@ -187,6 +191,7 @@ def pruning(
     for name in sorted(latest.keys() - kept_logs):
         build = latest[name]
         positions = [reader.inputs[name] for reader in live.values() if name in reader.inputs]
+        positions += [held[name]] if name in held else []
         taken_in = min(
             (seen for generation, seen in positions if generation == build.generation), default=None
         )

@@ -63,7 +63,7 @@
         {% set sides = [] %}
         {% for surplus in ([1] if is_repair else [1, -1]) %}
             {% do sides.append([
-                changed_rows(table.name, table.seen, surplus) if table.mark
+                as_input(table, changed_rows(table.name, table.seen, surplus)) if table.mark
                 else '(select * from ' ~ changes ~ ' where _surplus = ' ~ surplus ~ ')',
                 surplus,
             ]) %}

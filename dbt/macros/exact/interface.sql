@@ -34,10 +34,15 @@
 
 
 {# Only comments mark the input, so the compiled model is a plain select of the whole table. #}
-{% macro marked_input(rows, name, columns) %}
-    {% set mark = tojson({'name': name, 'columns': columns}, sort_keys=true) %}
-    {{ return('(select * from /*<input ' ~ mark ~ '*/ ' ~ rows ~ ' /*input>*/)') }}
+{% macro marked_input(rows, name, columns, through='<rows>') %}
+    {% set input = {'name': name, 'columns': columns, 'through': through} %}
+    {% set mark = tojson(input, sort_keys=true) | replace('/', '\\/') %}
+    {{ return('(select * from /*<input ' ~ mark ~ '*/ ' ~ as_input(input, rows) ~ ' /*input>*/)') }}
 {% endmacro %}
+
+
+{# Rows of an input's table or log as the model sees them: `through` a select that adds scope columns, if any. #}
+{% macro as_input(input, rows) %}{{ return(input.through.replace('<rows>', rows | string)) }}{% endmacro %}
 
 
 {# The marked inputs of a compiled model, each with the SQL that follows it. #}

@@ -49,7 +49,7 @@
         {% set table = plan.tables | selectattr('mark', 'eq', input.mark) | first %}
         {% set parts = ['_in_scope_' ~ table.place] if table.place in rows else [] %}
         {% if surplus and table.name in plan.moved %}
-            {% do parts.append(changed_rows(table.name, table.seen, surplus) ~ ' as logged') %}
+            {% do parts.append(as_input(table, changed_rows(table.name, table.seen, surplus)) ~ ' as logged') %}
         {% endif %}
         {% do pieces.append(parts | join(' union all select * from ') ~ input.following) %}
     {% endfor %}

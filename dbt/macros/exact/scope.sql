@@ -2,7 +2,7 @@
 {% macro scope_sql(plan, backfill) %}
     {% set parts, own = [], plan.tables[-1] %}
     {% for table in plan.watched %}
-        {% set rows = logged_since(table.name, table.seen) if table.mark else change_log(this.identifier) %}
+        {% set rows = as_input(table, logged_since(table.name, table.seen)) if table.mark else change_log(this.identifier) %}
         {% do parts.append(select_keys(plan, table, rows) ~ ('' if table.name in plan.moved else ' where false')) %}
     {% endfor %}
     {% if backfill %}
@@ -61,7 +61,8 @@
     {% for table in tables %}
         {% set keys = scope %}
         {% if table.is_logged_whole and table.name in plan.moved and not is_repair %}
-            {% set is_logged = has_key('scoped', plan.scope, logged_since(table.name, table.seen), table.columns) %}
+            {% set logged = as_input(table, logged_since(table.name, table.seen)) %}
+            {% set is_logged = has_key('scoped', plan.scope, logged, table.columns) %}
             {% set keys = '(select * from ' ~ scope ~ ' as scoped where not ' ~ is_logged ~ ')' %}
         {% endif %}
         {% set finding = 'select distinct ' ~ table.place ~ ' as _place, %s as _day from ' %}

@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import Any, Self
 
 LAYERS = ("staging", "intermediate", "marts")
@@ -69,6 +70,10 @@ class Warehouse(ABC):
 
     def count(self, schema: str, table: str) -> int:
         return int(self.query(f"select count(*) from {self.relation(schema, table)}").rows[0][0])
+
+    def save(self, select: str, parquet: Path) -> None:
+        """Streams the rows of Headrace's own select into a local Parquet file."""
+        raise NotImplementedError
 
     def whole_table(self, schema: str, table: str) -> Table:
         return self.query(f"select * from {self.relation(schema, table)}")

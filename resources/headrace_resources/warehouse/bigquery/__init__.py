@@ -155,6 +155,10 @@ class BigQueryWarehouse(Warehouse):
         with self.session():
             return int(self._connection.client.get_table(self._id(schema, table)).num_rows or 0)
 
+    def save(self, select: str, parquet: Path) -> None:
+        with self.session():
+            self._connection.save(select, parquet)
+
     def whole_table(self, schema: str, table: str) -> Table:
         with self.session() as known:
             if (name := self._id(schema, table)) not in known.answers:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from headrace_resources.warehouse.bigquery import OVER_THE_CAP, Charge
 from headrace_resources.warehouse.bigquery.credentials import use_aws_credential_chain
 
 _POLL_SECONDS = 2
+_READING = ("query", "export")
 
 
 def _cause(error: Exception) -> str:
@@ -88,6 +90,18 @@ class Connection:
     def read(self, sql: str) -> Table:
         return _as_table(self._start(sql, "query").result())
 
+    def save(self, sql: str, parquet: Path) -> None:
+        from pyarrow.parquet import ParquetWriter, write_table
+
+        job = self._start(sql, "export")
+        batches = iter(job.result().to_arrow_iterable())
+        if (first := next(batches, None)) is None:
+            write_table(job.result().to_arrow(create_bqstorage_client=False), parquet)
+            return
+        with ParquetWriter(parquet, first.schema) as writer:
+            for batch in chain([first], batches):
+                writer.write_batch(batch)
+
     def listed(self, table: str) -> Table:
         """It takes no job, and is not billed."""
         return _as_table(self.client.list_rows(table))
@@ -123,7 +137,11 @@ class Connection:
         """A job outlives the process that started it, and must not commit in the middle of the next run."""
         for state in ("pending", "running"):
             for job in self.client.list_jobs(state_filter=state):
-                if self._is_ours(job) and job.labels.get("step") != "query" and f"`{prefix}_" in job.query:
+                if (
+                    self._is_ours(job)
+                    and job.labels.get("step") not in _READING
+                    and f"`{prefix}_" in job.query
+                ):
                     notify(f"Waiting for the BigQuery job {job.job_id}, which an earlier run started.")
                     while not job.done():
                         time.sleep(_POLL_SECONDS)
