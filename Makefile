@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SUITES := aws ui bigquery install
 
-.PHONY: install demo test lint bench soak constraints $(SUITES:%=test-%)
+.PHONY: install demo test lint bench bench-bigquery soak constraints $(SUITES:%=test-%)
 
 install: $(READY)
 
@@ -36,6 +36,10 @@ lint: $(READY)
 
 bench: $(READY)
 	$(BIN)/python benchmarks/run.py $(ARGS)
+
+bench-bigquery: $(READY)
+	tests/bigquery/install
+	PYTHONPATH=tests $(BIN)/python benchmarks/bigquery_cost $(ARGS)
 
 soak: $(READY)
 	$(BIN)/python tests/soak.py $(ARGS)

@@ -13,9 +13,9 @@ from dagster import (
 
 from headrace.cleanup import clean_up
 from headrace.run_configs import UPDATE_JOB, clean_up_run_config, verify_run_config
-from headrace.runs import unfinished_updates
+from headrace.runs import last_updates, unfinished_updates
 from headrace.sensors.current import CurrentProject
-from headrace.sensors.updating import loaded_keys, update_request
+from headrace.sensors.updating import held_back, loaded_keys, update_request
 from headrace_assets import stages
 from headrace_assets.lake.backlog import refresh_backlog
 from headrace_assets.lake.leases import claimable
@@ -34,6 +34,8 @@ def build_schedules(project: Project, pipeline: Definitions) -> list[ScheduleDef
         if unfinished_updates(context.instance):
             return SkipReason("An update is going already.")
         now, pending = current.get(), []
+        if reason := held_back(now, next(iter(last_updates(context.instance, 1)), None)):
+            return SkipReason(reason)
         if not now.config.workers:  # With workers, a backlog must go through the dispatcher to reach them.
             refresh_backlog(stages.scanner(now))
             pending = claimable(now.ledger)

@@ -153,3 +153,9 @@ def test_real_runs_name_the_model_the_test_and_the_file(sandbox, watch):
     assert watch.titles() == [], "a run that did not build it says nothing of it"
     end_run(watch, "update")
     assert watch.titles() == ["Recovered: marts/fees", "Recovered: marts/totals"]
+
+
+def test_a_spent_budget_is_one_incident(watch, monkeypatch):
+    for cause, titles in [("Spent.", ["Failed"]), ("Spent.", []), (None, ["Recovered"])]:
+        monkeypatch.setattr("headrace.alerts.runs.spending_stop", lambda project, cause=cause: cause)
+        assert watch.titles() == [f"{title}: automatic updates" for title in titles]

@@ -57,7 +57,7 @@ def test_a_run_after_kills_in_each_phase_gives_the_right_tables(shop):
     kill_when(shop, lambda: any(ledger.with_status(Status.PROCESSING)), children_too=True)
     kill_when(shop, lambda: ledger.note("warehouse") != loaded_before, children_too=True)
     kill_when(shop, dbt_reaches("int_session_activity"), children_too=True)
-    kill_when(shop, dbt_reaches("int_session_identity"), children_too=False)
+    kill_when(shop, dbt_reaches("int_visitor_context"), children_too=False)
     assert shop.rows(COUNTS) in ([(1000, 1000)], [(1000, 2000)])
 
     shop.cli("run")

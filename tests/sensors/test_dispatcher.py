@@ -213,3 +213,11 @@ def test_a_run_whose_process_is_gone_is_failed_and_its_file_goes_on(platform):
         process.kill()
     assert shapes(platform.tick()) == [("ingest", 1)]
     assert platform.instance.get_run_by_id(run.run_id).status is DagsterRunStatus.FAILURE
+
+
+def test_files_are_ingested_while_updates_are_held_back(platform, monkeypatch):
+    with monkeypatch.context() as held:
+        held.setattr(updating.pace, "held_back", lambda project, last_began: "The budget is spent.")
+        platform.queue("sg")
+        assert platform.play(3) == [("ingest", 1)]
+    assert platform.play(3) == [("update", 0)]

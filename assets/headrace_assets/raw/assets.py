@@ -1,7 +1,7 @@
 """The raw assets, one for each source and country, with a partition for each delivery day."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import date
 
 from dagster import (
@@ -57,25 +57,42 @@ def freshness_checks(config: Config, ledger: Ledger) -> list[AssetCheckEvaluatio
     ]
 
 
-def _record_table(step: Step, loaded: Loaded, source: str, country: str, jobs: list[Job]) -> Results:
-    project, key, table = step.project, AssetKey(["raw", source, country]), f"{source}_{country}"
+def _rows_by_day(
+    step: Step, news: Mapping[tuple[str, str], list[Job]]
+) -> dict[tuple[str, str], dict[str, int]]:
+    """Of each table's touched days and the run's own, in one query."""
+    touched = {
+        table: {job.day for job in jobs if job.good and (job.country or table[1] in job.good.countries)}
+        - {UNDATED}
+        for table, jobs in news.items()
+    }
+    own, names = (
+        [step.own_days] if step.own_days else [],
+        {table: ("raw", "_".join(table), "_delivered_on") for table in news},
+    )
+    counts = step.project.warehouse.counts_by_day(
+        {
+            names[table]: own + [(day, day) for day in map(date.fromisoformat, days)]
+            for table, days in touched.items()
+        }
+    )
+    return {table: dict.fromkeys(days, 0) | counts[names[table]] for table, days in touched.items()}
+
+
+def _record_table(
+    step: Step, loaded: Loaded, key: AssetKey, jobs: list[Job], days: dict[str, int]
+) -> Results:
+    project, (_, source, country) = step.project, key.path
     added = [
         version for job in jobs if (version := loaded.added.get(job.path)) and country in version.countries
     ]
     rejected = sum(version.rejected.get(country, 0) for version in added)
-    touched = {job.day for job in jobs if job.good and (job.country or country in job.good.countries)} - {
-        UNDATED
-    }
-    ranges = [(day, day) for day in map(date.fromisoformat, touched)] + (
-        [step.own_days] if step.own_days else []
-    )
     figures = {
-        "rows_in_table": project.warehouse.count("raw", table),
+        "rows_in_table": project.warehouse.count("raw", f"{source}_{country}"),
         "files_loaded": len(added),
         "rows_loaded": sum(version.rows.get(country, 0) for version in added),
         "rows_rejected": rejected,
     }
-    days = dict.fromkeys(touched, 0) | project.warehouse.count_by_day("raw", table, "_delivered_on", ranges)
     yield from step.materialized(key, figures, days)
     serious = list(filter(None, map(loaded.serious_rejects, jobs)))
     query = f"select * from raw.rejects where source = '{source}'"
@@ -99,10 +116,16 @@ def load_raw(step: Step, reload: Callable[[Job], bool] | None = None) -> Results
         for job in failing_jobs(ledger):
             for table in tables_fed_by(job, config):
                 errors[table].append(file_error(job))
+        changed = {
+            table: news[table]
+            for table in config.raw_tables
+            if AssetKey(["raw", *table]) in step.selected or any(job.good for job in news[table])
+        }
+        days = _rows_by_day(step, changed)
         for table, fresh in zip(config.raw_tables, freshness_checks(config, ledger), strict=True):
             key = fresh.asset_key
-            if key in step.selected or any(job.good for job in news[table]):
-                yield from _record_table(step, loaded, *table, news[table])
+            if table in changed:
+                yield from _record_table(step, loaded, key, news[table], days[table])
             if key in step.selected or news[table]:
                 yield from step.checked(evaluation(key, "files", errors[table], is_error=True))
             yield from step.checked(fresh, only_if_selected=True)

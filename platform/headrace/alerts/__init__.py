@@ -8,7 +8,7 @@ from dagster import DefaultSensorStatus, SensorDefinition, SensorEvaluationConte
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.landing import watch_files, watch_freshness
 from headrace.alerts.messages import ALERTS_PER_POST, message
-from headrace.alerts.runs import watch_own_code, watch_runs
+from headrace.alerts.runs import watch_own_code, watch_runs, watch_spending
 from headrace_resources import slack
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
@@ -35,7 +35,7 @@ def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
         )
     incidents = Incidents.model_validate_json(context.cursor or "{}")
     troubles = []
-    for watch in (watch_runs, watch_own_code, watch_files, watch_freshness):
+    for watch in (watch_runs, watch_own_code, watch_spending, watch_files, watch_freshness):
         try:
             if len(incidents.unsent) < _MOST_UNSENT:
                 watch(project, context, incidents)

@@ -1,4 +1,4 @@
-"""Incidents that finished runs tell of: bad rows, a failed model or test, any other failure."""
+"""Incidents of runs: bad rows, a failed model or test, any other failure, and what holds runs back."""
 
 from typing import Literal
 
@@ -18,6 +18,7 @@ from headrace.launcher.tags import OUTCOME
 from headrace.own_code import broken_files
 from headrace.run_configs import INGEST_JOB, UPDATE_JOB
 from headrace.runs import job_label
+from headrace.sensors.pace import spending_stop
 from headrace_assets.raw.assets import REJECTS, serious_rejects
 from headrace_resources.project import Project
 
@@ -159,3 +160,13 @@ def watch_own_code(project: Project, context: SensorEvaluationContext, incidents
         )
     for file in incidents.of("code").keys() - broken.keys():
         incidents.end("code", file, "It no longer fails to load.", "assets")
+
+
+def watch_spending(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
+    subject, owner = "automatic updates", project.config.owners.models
+    if cause := spending_stop(project):
+        incidents.begin(
+            "budget", Alert(state="Failed", subject=subject, owner=owner, cause=cause, page="automation")
+        )
+    else:
+        incidents.end("budget", subject, "Updates may run again.", "automation")

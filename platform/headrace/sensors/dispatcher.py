@@ -10,7 +10,7 @@ from headrace.launcher.supervision import supervise
 from headrace.launcher.tags import BYTES, UNSETTLED, paths_of
 from headrace.run_configs import INGEST_JOB, ingest_run_config
 from headrace.runs import fail_dead_runs, last_updates, unfinished_updates
-from headrace.sensors.updating import update_request
+from headrace.sensors.updating import held_back, update_request
 from headrace_assets.lake import leases
 from headrace_assets.lake.batching import Size, after_serving, batches, quiet_jobs
 from headrace_resources.ledger import Job
@@ -69,17 +69,23 @@ class Dispatcher:
         waiting = [
             job for job in leases.claimable(self._ledger) if job.path not in taken and job.source in sources
         ]
-        quiet = self._quiet_paths(waiting)
+        # While updates are held back, ingest runs take every file.
+        held = None if self._updates else held_back(self._project, self._last)
+        quiet = set() if held else self._quiet_paths(waiting)
         others = [job for job in waiting if job.path not in quiet]
         requests = list(self._ingest_requests(others))
-        if update := self._update_request(
-            [job for job in waiting if job.path in quiet], in_burst=bool(others or self._ingests)
+        if not held and (
+            update := self._update_request(
+                [job for job in waiting if job.path in quiet], in_burst=bool(others or self._ingests)
+            )
         ):
             requests.append(update)
         going = len(self._ingests) + len(self._updates)
         return SensorResult(
             run_requests=requests,
-            skip_reason=None if requests else f"{len(waiting)} files are waiting, {going} runs are going.",
+            skip_reason=None
+            if requests
+            else held or f"{len(waiting)} files are waiting, {going} runs are going.",
             cursor=self._memory.model_dump_json(),
         )
 

@@ -2,9 +2,10 @@
 
 from datetime import UTC, datetime
 
-from dagster import AssetKey, Definitions, RunRequest
+from dagster import AssetKey, Definitions, RunRecord, RunRequest
 
 from headrace.run_configs import UPDATE_JOB, ingest_run_config
+from headrace.sensors import pace
 from headrace_assets import stages
 from headrace_assets.models.graph import last_good_graph
 from headrace_assets.raw.layout import tables_fed_by
@@ -42,3 +43,11 @@ def update_request(project: Project, loaded: set[AssetKey], pending: list[Job]) 
         else {},
         tags={SCOPE: DUE},
     )
+
+
+def held_back(project: Project, last: RunRecord | None) -> str | None:
+    """Why no update may start by itself now. If BigQuery is out of reach, the run fails and says so."""
+    try:
+        return pace.held_back(project, (last.start_time or 0) if last else 0)
+    except HeadraceError:
+        return None
