@@ -17,16 +17,20 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from headrace_assets.verification.comparing import verify
+from support.histories import SOURCES
 from support.projects import Sandbox
 from support.tallies import compare
 from support.trials import CHANGES, MODEL_CHANGES, Trial
+
+# A history moves a few sources in each wave, and events most often.
+_SOURCES = [*SOURCES, "events", "events", "transactions"]
 
 
 def _wave(trial, changes, usual_seconds, totals):
     """Returns how long the work took, which tells the next wave when to kill."""
     random, seconds = trial.random, 0
     trial.change(*changes)
-    trial.land()
+    trial.land(_SOURCES, each=3)
     totals["changes of settings and models"] += len(changes)
     for _ in range(random.choice([1, 1, 2])):
         started, share = time.monotonic(), random.uniform(0.1, 0.9)
@@ -43,7 +47,7 @@ def _wave(trial, changes, usual_seconds, totals):
 
 def _try_project(folder, seed, histories, waves, totals):
     """Returns what is wrong."""
-    trial = Trial(Sandbox(folder), seed, histories)
+    trial = Trial(Sandbox(folder), seed, histories, settled_share=0.4)
     random, seconds = trial.random, 8 + histories / 2
     erasing_wave = random.randrange(1, max(2, waves))
     for number in range(waves):

@@ -41,13 +41,13 @@ _BAD_ROWS = ['{"messageId": "torn', '{"note": "no key"}', "{{"]
 
 
 class History:
-    def __init__(self, random, gaps, country, sandbox, intake):
+    def __init__(self, random, gaps, country, sandbox, intake, settled_share):
         self._random, self._rows, self._country = random, Rows(random, gaps), country
         self._sandbox, self._intake, self._good_contents = sandbox, intake, defaultdict(list)
         self.steps = []
         for source, size in _SIZES.items():
-            if size.settled_rows:
-                self._land_lines(f"{source}/{country}/{_SETTLED}", self._draw(source, size.settled_rows))
+            if rows := int(size.settled_rows * settled_share):
+                self._land_lines(f"{source}/{country}/{_SETTLED}", self._draw(source, rows))
 
     def next_batch(self, project, is_matched, sources=SOURCES):
         """Upsets some files that a run has seen, and delivers more, for any day."""

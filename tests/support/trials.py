@@ -32,7 +32,7 @@ OWN = "own_"
 class Trial:
     """Each method in CHANGES alters the project and what is expected of it. A second call may undo it."""
 
-    def __init__(self, sandbox, seed, histories):
+    def __init__(self, sandbox, seed, histories, settled_share=1):
         self.sandbox, self.random, self.intake = sandbox, Random(seed), Intake()
         self.rules, self.sources = {}, {name: {} for name in SOURCES} | copy.deepcopy(SNAPSHOT_SOURCES)
         codes = ("".join(letters) for letters in product(ascii_lowercase, repeat=2))
@@ -42,7 +42,7 @@ class Trial:
         self.models, self._model_names = {}, (f"{OWN}{number}" for number in count())
         gaps = [timedelta(minutes=minutes) for minutes in _GAP_MINUTES]
         self.histories = [
-            History(Random(f"{seed} {country}"), gaps, country, sandbox, self.intake)
+            History(Random(f"{seed} {country}"), gaps, country, sandbox, self.intake, settled_share)
             for country in self.zones
         ]
         self.save()
@@ -125,10 +125,11 @@ class Trial:
             getattr(self, change)()
         self.save()
 
-    def land(self, sources=SOURCES):
+    def land(self, sources=SOURCES, each=None):
+        """`each` is how many of the sources one history draws."""
         project = self.sandbox.project
         for history in self.histories:
-            history.next_batch(project, self.is_matched, sources)
+            history.next_batch(project, self.is_matched, self.random.sample(sources, each or len(sources)))
 
     def run_command(self, kill_after=None):
         """Whether `headrace run` came to its end. If not, it and dbt were killed after that many seconds."""
