@@ -129,14 +129,11 @@ def _staging_properties(name: str, source: Source) -> dict[str, Any]:
 
 
 def with_configured_columns(properties: bytes, config: Config) -> bytes:
-    """dbt takes a model's columns from one file only, so the sessions' configured ones are written into it."""
+    """dbt takes a model's columns from one file only, so the configured ones are written into it."""
     rules = config.sessions
     columns = {
         **{f"{name}_page_views": f"Views of pages of the type {name}." for name in rules.page_types},
-        **{
-            f"{name}_count": f"Events that sessions.activities lists under {name}."
-            for name in rules.activities
-        },
+        **{f"{name}_count": f"Events of the activity {name}." for name in rules.activities},
         **{name: f"The first event's {name}." for name in rules.pass_through},
         **{f"{kind}_transactions": f"Transactions of the kind {kind}." for kind in config.transactions.kinds},
     }
