@@ -11,14 +11,17 @@ def test_dbt_unit_tests_pass(tmp_path):
     sandbox = Sandbox(tmp_path, countries={"sg": "Asia/Singapore"})
     sandbox.update()
     graph = graph_of(sandbox.project)
-    assert {test.model for test in graph.tests.values()} == set(graph.models)
+    # test_analytics.py holds the analytics models to a reference, since most of their keys may be null.
+    tested = {id for id, model in graph.models.items() if "analytics" not in model.node["fqn"]}
+    assert {test.model for test in graph.tests.values()} >= tested
     for model in (model for model in graph.tables if model.layer == "marts"):
         described = {name for name, column in model.node["columns"].items() if column["description"]}
         assert described == set(sandbox.project.warehouse.columns("marts", model.table)), model.name
 
     files = list(TEMPLATE.rglob("_unit_tests.yml"))
     tests = [test for file in files for test in yaml.safe_load(file.read_text())["unit_tests"]]
-    assert {file.stem for file in TEMPLATE.glob("models/**/*.sql")} <= {test["model"] for test in tests}
+    written = {file.stem for file in TEMPLATE.glob("models/**/*.sql") if file.parent.name != "analytics"}
+    assert written <= {test["model"] for test in tests}
     for file in files:
         shutil.copy(file, tmp_path / "dbt/built_in" / file.relative_to(TEMPLATE))
     sandbox.dbt("test", "--select", "test_type:unit")

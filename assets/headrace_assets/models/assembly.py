@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 from filelock import FileLock
 
+from headrace_assets.models.analytics import with_chosen_marts
 from headrace_assets.models.generated import generated_files, unused_families, with_configured_columns
 from headrace_resources.config import Config
 from headrace_resources.dbt import DbtProject
@@ -67,7 +68,7 @@ def assemble(
 ) -> DbtProject:
     """`work_folder` is named after the environment."""
     environment, cache = work_folder.name, work_folder / ("dbt-scratch" if scratch else "dbt")
-    built_in, output = _built_in(config), warehouse.dbt_output()
+    built_in, output = with_chosen_marts(_built_in(config), config, folder), warehouse.dbt_output()
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(work_folder.parent / "assembly.lock"):
         if not (folder / "dbt_project.yml").exists():
