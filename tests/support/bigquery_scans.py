@@ -88,6 +88,8 @@ def scans(statement):
         expression=exp.Literal.number(0)
     ):
         return
+    if not statement.tables:
+        return
     query, schema = query.unnest().copy(), {}
     for (dataset, name), stored in statement.tables.items():
         schema.setdefault(dataset or _TEMPORARY, {})[name] = stored.columns
