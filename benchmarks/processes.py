@@ -29,6 +29,7 @@ class Sample:
     seconds: float
     peak_bytes: int
     output: str = ""
+    cpu_seconds: float = 0
 
 
 def _tree_bytes(root: psutil.Process) -> int:
@@ -66,4 +67,4 @@ def measure(command: Sequence[str | Path], folder: Path, **variables: str) -> Sa
             )
         # The kernel's figure is exact for the largest single process, whose peak can fall between readings.
         largest = usage.ru_maxrss * (1 if psutil.MACOS else 1024)
-        return Sample(seconds, max(largest, *readings), output.read())
+        return Sample(seconds, max(largest, *readings), output.read(), usage.ru_utime + usage.ru_stime)

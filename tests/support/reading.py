@@ -8,6 +8,8 @@ import duckdb
 from headrace_assets.lake.reading import Delivery, Parsed, read_file, retype
 from headrace_assets.lake.routing import Route
 
+PATH = "it's"
+
 
 @dataclass
 class Read:
@@ -32,7 +34,7 @@ def _run(step, sandbox, file, source, erased):
     config = sandbox.project.config
     route = Route(source, "" if config.sources[source].country_field else "sg", "2026-03-02")
     output = sandbox.root / f"{len(list(sandbox.root.iterdir()))}.parquet"
-    return Read(step(file, Delivery(f"{source}/sg/2026-03-02/it's", route, config, erased), output), output)
+    return Read(step(file, Delivery(f"{source}/sg/2026-03-02/{PATH}", route, config, erased), output), output)
 
 
 def read(sandbox, source, content, name="file", erased=frozenset()):

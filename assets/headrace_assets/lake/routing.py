@@ -14,8 +14,8 @@ UNDATED = "1970-01-01"
 COMPLETE_MARKER = "_SUCCESS"
 _IGNORED = re.compile(
     r"""(^|/)( \. | ~\$ | _temporary/ | __MACOSX/ | (_SUCCESS|dummy-object\.txt)$ ) | (\.tmp|\.part|/)$
-    # What PostHog, Redshift, DynamoDB, Spark and mongodump write about their files.
-    | (^|[/_.])manifest(-files|-summary)?(\.json|\.md5|\.checksum)?$
+    # What Redshift, DynamoDB, Spark and mongodump write about their files.
+    | (^|/)manifest(-(files|summary)\.\w+)?$
     | (^|/)_(common_)?metadata$ | (^|/)_(started|committed)_\d+$
     | (\.metadata|(^|/)prelude)\.json(\.gz)?$""",
     re.I | re.X,

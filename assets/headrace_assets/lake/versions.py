@@ -37,7 +37,8 @@ def typing_digest(config: Config, source: str) -> str:
 
 def _cutting_digest(config: Config, source: str) -> str:
     """Of the settings that cut bytes into rows. The lake has only the rows, so these need the file."""
-    return digest(config.sources[source].encoding, config.sources[source].delimiter)
+    settings = config.sources[source]
+    return digest(settings.encoding, settings.delimiter, settings.header, settings.quotes, settings.sheet)
 
 
 def typed_as(version: Version) -> str:
@@ -45,7 +46,7 @@ def typed_as(version: Version) -> str:
 
 
 def is_cut_otherwise(job: Job, config: Config) -> bool:
-    """Whether its rows were cut with an earlier `encoding` or `delimiter`."""
+    """Whether its rows were cut with earlier settings, such as `encoding`."""
     cut_as = job.good and job.good.settings.partition(":")[2]
     return bool(
         cut_as and job.source in config.active_sources and cut_as != _cutting_digest(config, job.source)

@@ -126,6 +126,17 @@ def _vanished(file: _File, memory: _Memory, columns: list[str], tombstone: str |
     return findings
 
 
+def _notes(file: _File, memory: _Memory) -> list[str]:
+    profile, findings = file.version.profile, []
+    for line in profile.get("unproved_totals", ()):
+        findings.append(f"line {line} of {file.name} was skipped as totals, though no sum of rows proves it")
+    if (preset := profile.get("preset")) and preset not in memory.types:
+        memory.types[preset] = []
+        setting = f"sources.{file.version.source}.preset: {preset}"
+        findings.append(f"{file.name} looks like an export for {setting}; with none, its meaning may be lost")
+    return findings
+
+
 def drift(config: Config, ledger: Ledger, lake: Store, country: str, versions: list[Version]) -> list[str]:
     """What is new in these newly loaded versions. The first day of a country's files sets what is usual."""
     ordered = sorted(versions, key=lambda version: (version.day, version.key))
@@ -148,6 +159,7 @@ def drift(config: Config, ledger: Ledger, lake: Store, country: str, versions: l
         findings += _new_or_changed(file, memory, ordinary, is_baseline)
         vanished = _vanished(file, memory, list(settings.columns), settings.tombstone)
         findings += [] if is_baseline or file.version.day <= counted_until else vanished
+        findings += _notes(file, memory)
         for column, (rows, line) in file.misfits.items():
             if len(findings) < _MOST_MISFITS:
                 findings.append(

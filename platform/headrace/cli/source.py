@@ -23,10 +23,14 @@ def add(
     sample: Annotated[Path, typer.Argument(metavar="SAMPLE", exists=True, dir_okay=False)],
     project: ProjectOption = None,
 ) -> None:
-    """Draft a source from a sample file, and add it to headrace.yaml."""
+    """Draft a source, or a built-in one's preset or mapping, from a sample file into headrace.yaml."""
     found = Project.find(project)
     added = add_source(found.root / CONFIG_FILE, found.environment, name, sample)
-    say(f"Added to {CONFIG_FILE}; check the types, the key and the shape:\n\n{added.entry}")
+    say(
+        f"Added to {CONFIG_FILE}; check it:\n\n{added.entry}"
+        if added.entry
+        else f"{name} needs no settings for it."
+    )
     for doubt in added.doubts:
         warn(doubt)
     countries = list(found.config.countries)

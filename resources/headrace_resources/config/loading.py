@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Hashable
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ _BY_ENVIRONMENT = [
     *("landing", "lake", "ledger", "warehouse", "queue_url", "ui_url"),
     *("sensors", "schedules", "alerts", "workers"),
 ]
+_CHANGES = {"shape", "version", "tombstone", "unchanged", "columns"}
 _VARIABLES = {"landing": "HEADRACE_LANDING", "queue_url": "HEADRACE_QUEUE_URL", "ui_url": "HEADRACE_UI_URL"}
 
 
@@ -81,9 +83,39 @@ def _spelled_out(sources: dict[str, Any]) -> dict[str, Any]:
     return expanded
 
 
+@cache
+def _presets() -> dict[str, Any]:
+    return _spelled_out(_read(Path(__file__).with_name("presets.yaml")))
+
+
+def preset_for(first_row: str, source: str) -> str | None:
+    """The preset for the vendor that wrote a file with this row."""
+    fitting = {
+        name: preset for name, preset in _presets().items() if preset.get("only_for", source) == source
+    }
+    return next((name for name, preset in fitting.items() if re.search(preset["told_by"], first_row)), None)
+
+
+def preset_settings(source: str, name: Any) -> dict[str, Any]:
+    key = f"headrace.yaml: sources.{source}.preset"
+    if not isinstance(name, str) or name not in _presets():
+        raise UsageError(f"{key}: unknown preset '{name}'; {suggestion(str(name), list(_presets()))}")
+    preset = dict(_presets()[name])
+    del preset["told_by"]
+    if (only_for := preset.pop("only_for", source)) != source:
+        raise UsageError(f"{key}: {name} is for the source {only_for}")
+    if source in ("events", "payment_events") and "tombstone" in preset:  # Their rows never change.
+        return {setting: preset[setting] for setting in preset.keys() - _CHANGES}
+    return preset
+
+
 def _sources(given: dict[str, Any]) -> dict[str, Any]:
     defaults = _spelled_out(_read(Path(__file__).with_name("default_sources.yaml")))
-    sources: dict[str, Any] = _merged(defaults, _spelled_out(given))
+    own = _spelled_out(given)
+    presets = {
+        name: preset_settings(name, source["preset"]) for name, source in own.items() if source.get("preset")
+    }
+    sources: dict[str, Any] = _merged(_merged(defaults, presets), own)
     for name, default in defaults.items():
         for column, spec in default["columns"].items():
             needed, merged = spec.get("type", "text"), sources[name]["columns"][column]

@@ -1,10 +1,11 @@
 """The `sources` section: where a source's files lie, how they are typed and which copy wins."""
 
+import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from headrace_resources.config.base import Name, Names, Section, Texts, TimeZone, suggestion
 from headrace_resources.config.patterns import compile_pattern
@@ -18,6 +19,14 @@ PLACEHOLDER_IDS = [
 ]
 
 
+def _written(value: object) -> object:
+    """YAML reads some values as numbers, dates or booleans. Their column types them."""
+    return value if isinstance(value, str | list | dict) else str(value).lower().replace("none", "")
+
+
+Written = Annotated[str, BeforeValidator(_written)]
+
+
 class Column(Section):
     type: ColumnType = "text"
     # Dotted field paths; the first with a value wins. The column's own name if empty.
@@ -25,13 +34,21 @@ class Column(Section):
     # A value of the wrong shape counts as missing instead of rejecting the row.
     lenient: bool = False
     lowercase: bool = False
-    # Replaces whole values, such as {page_view: page}.
-    values: dict[str, str] = {}
+    # Replaces whole values, such as {page_view: page}; "*" stands for any other.
+    values: dict[Written, Written] = {}
+    # Makes one value of several fields. Each part is a field, or fields of which the first with a value wins.
+    join: list[Texts] = []
+    # The column is missing in a row where one of these fields has one of its values; "*" stands for any.
+    unless: dict[str, Texts] = {}
+    # Its value where no field gives one.
+    default: Written | None = None
 
 
 class Source(Section):
     enabled: bool = True
     description: str = ""
+    # `loading.py` has put its settings under the source's own.
+    preset: str | None = None
     shape: Literal["log", "changes", "snapshots"] = "log"
     columns: dict[Name, Column]
     key: Names = []
@@ -39,7 +56,7 @@ class Source(Section):
     hash_without: Names | None = None
     # Orders the versions of a record, before delivery order does.
     version: Name | None = None
-    # A boolean column; a winning version in which it is true removes the record.
+    # A boolean column, in which a time is true. A winning version with it removes the record.
     tombstone: Name | None = None
     # Text that stands for the value which the record's earlier version has in that column.
     unchanged: str | None = None
@@ -63,6 +80,17 @@ class Source(Section):
     date_order: Literal["dmy", "mdy"] | None = None
     encoding: str | None = None
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
+    # The columns' names, in order, for a table that has no header row.
+    header: Texts = []
+    # False if quotes are plain data. With `header`, a table that has a header row is still quoted.
+    quotes: bool = True
+    sheet: Written | None = None
+    # The record is the first of these fields that is an object, else the row. `$.field` is the row's own.
+    within: Texts = []
+    # A bad row whose JSON text holds this regular expression is no record, and is left out.
+    skip: str | None = None
+    # Decodes Kafka Connect's decimals, dates and times.
+    connect_types: bool = False
 
     @field_validator("pattern")
     @classmethod
@@ -70,6 +98,17 @@ class Source(Section):
         for pattern in patterns or []:
             compile_pattern(pattern)
         return patterns
+
+    @field_validator("skip")
+    @classmethod
+    def _skip_compiles(cls, pattern: str | None) -> str | None:
+        try:
+            re.compile(pattern or "")
+        except re.error as error:
+            raise ValueError(f"not a regular expression: {error}") from None
+        if re.search(r"\(\?<?[=!]|\\[1-9]", pattern or ""):
+            raise ValueError("look-around and back-references are not supported")
+        return pattern
 
     @field_validator("encoding")
     @classmethod

@@ -3,9 +3,14 @@
 import gzip
 import io
 import json
+import uuid
+import zipfile
 from datetime import datetime
 from decimal import Decimal
 
+import bson
+import duckdb
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
@@ -40,10 +45,34 @@ def parquet():
     return file.getvalue()
 
 
+def workbook(**sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in sheets.items():
+        sheet = book.create_sheet(name)
+        for row in rows:
+            sheet.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+def zipped(members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
 def zstd(content):
     return pyarrow.compress(content, "zstd", asbytes=True)
 
 
+HEADER = COLUMNS.split(", ")
+CELLS = [[key, status, float(amount), at] for key, status, amount, at in EXPECTED]
+BSON = b"".join(
+    bson.encode(dict(zip(HEADER, [key, status, bson.Decimal128(amount), at], strict=True)))
+    for key, status, amount, at in EXPECTED
+)
 FORMS = {
     "lines": LINES,
     "no last newline": LINES.rstrip(),
@@ -67,6 +96,22 @@ FORMS = {
     "semicolons in cp1252": ("Commandes payées et expédiées à côté\n" + EUROPEAN).encode("cp1252"),
     "tabs in utf-16": EUROPEAN.replace(";", "\t").encode("utf-16"),
     "tabs in utf-16 with no mark": EUROPEAN.replace(";", "\t").encode("utf-16-le"),
+    "joined by a written-out newline": LINES.replace(b"\n", b"\\n"),
+    "with Kafka's null lines": b"null\n" + LINES + b"null",
+    "csv with old Mac newlines": CSV.replace("\n", "\r"),
+    "csv with totals": CSV + "Total,,1250.25,\n",
+    "csv with short totals": CSV + "Grand total:,,1250.25",
+    "bson": BSON,
+    "workbook": workbook(Notes=[["About"]], May=[["Orders"], [], HEADER, *CELLS, ["Total", None, 1250.25]]),
+    "workbook of two sheets": workbook(A=[HEADER, CELLS[0]], B=[[], [None, *HEADER], [None, *CELLS[1]]]),
+    "zip of two formats": zipped(
+        {
+            "b.csv": CSV.replace(CSV.split("\n")[1], ""),
+            "a.gz": gzip.compress(jsonl(ROWS[0])),
+            "__MACOSX/a": "\0",
+        }
+    ),
+    "zip of a workbook": zipped({"a.xlsx": workbook(A=[HEADER, *CELLS])}),
     "parquet": parquet(),
     "parquet gzip": gzip.compress(parquet()),
 }
@@ -176,7 +221,6 @@ def test_bad_table_rows_spoil_only_themselves(sandbox):
         "a quote is not closed",
         "1 cells where the header has 2",
         "3 cells where the header has 2",
-        "a row of totals",
     ]
 
 
@@ -188,14 +232,19 @@ FAILURES = {
     "cut gzip": (gzip.compress(MANY)[:-9], "truncated"),
     "cut zstd": (zstd(MANY)[:-9], "truncated"),
     "cut parquet": (parquet()[:-9], "truncated or damaged Parquet"),
+    "cut bson": (BSON[:-3], "truncated or damaged BSON at document 2"),
+    "cut workbook": (FORMS["workbook"][:-99], "truncated"),
+    "cut member": (zipped({"a": MANY[:-4]}), "its member 'a': truncated: line 500"),
+    "zip in a zip": (zipped({"a": zipped({"b": MANY})}), "zip inside a zip"),
+    "unlike sheets": (workbook(A=[HEADER, *CELLS], B=[HEADER[:3], ["9"]]), "A and B .* `sheet`"),
     "cut utf-16": (CSV.encode("utf-16")[:-1], "truncated"),
     "cut csv row": (CSV[:-22], "truncated: line 3"),
     "cut csv cell": (CSV[:-8], "truncated: line 3: updated_at"),
     "mostly bad": (jsonl({"id": 1}, {}, {}), "2 of 3 rows are bad; the first is line 2: id: missing"),
     "an error page": ("<html>Access denied</html>\n", "no row is a header"),
     "no header": ("007,paid,5\n008,paid,6\n", "no row is a header"),
-    "a workbook": (b"PK\x03\x04....", "Excel"),
-    "binary": (bytes(range(1, 200)), "neither text nor Parquet"),
+    "a workbook": (b"PK\x03\x04....", "damaged zip or workbook"),
+    "binary": (bytes(range(1, 200)), "not text"),
 }
 
 
@@ -208,3 +257,100 @@ def test_a_file_fails_whole(sandbox, case):
 
 def test_a_file_of_which_just_half_is_bad_loads(sandbox):
     assert read(sandbox, "transactions", jsonl({"id": 1}, {})).values("id") == ["1"]
+
+
+@pytest.mark.parametrize("joint", ["", "\\n"])
+@pytest.mark.parametrize("good_rows", [3, 1500])
+def test_a_joined_record_costs_only_itself_wherever_it_is_cut(sandbox, joint, good_rows):
+    rows = [
+        json.dumps({"_id": str(n), "note": "a, }{", "of": {"x": [{"y": 1}]}}) for n in range(good_rows * 2)
+    ]
+    for size in range(1, len(rows[0]), 1 if good_rows < 10 else 17):
+        found = read(sandbox, "users", joint.join([*rows[:good_rows], rows[0][:size], *rows[good_rows:]]))
+        assert (found.parsed.rows, list(found.rejects)) == ({"sg": len(rows)}, [good_rows + 1]), size
+
+
+def test_what_a_cut_line_holds_does_not_become_a_row(sandbox):
+    found = read(sandbox, "users", jsonl({"_id": 1}, '{"_id": 2, "boss": {"_id": 3}', {"_id": 4}))
+    assert (found.values("id"), list(found.rejects)) == (["1", "4"], [2])
+
+
+def test_half_an_emoji_is_marked_and_its_row_stays_valid_json(sandbox):
+    found = read(sandbox, "profiles", jsonl({"_id": "a", "name": "\U0001f600 \\ud83d \ud83d"}))
+    assert found.good("name, json_valid(_raw)") == [("\U0001f600 \\ud83d \ufffd", True)]
+
+
+@pytest.mark.parametrize(
+    ("table", "keys", "is_reported"),
+    [
+        ("a,2\nb,2\nTotal,4", "a b", False),
+        ("a,2\nb,2\nTotal,5", "a b Total", False),
+        ("a,2\nb,2\nTotal,4\nc,1", "a b Total c", False),
+        ("a,2\nTotal,2", "a", True),
+        ("a,2\nb,2\nTotal,", "a b", True),
+        ("a,1,x\nb,1,x\nSubtotal,2,\nc,3,x\nd,3,x\nSubtotal,6,\nTotal,8,", "a b c d", False),
+        ("a,1,x\nTotal,,fuel", "a Total", False),
+    ],
+)
+def test_totals_are_skipped_and_a_record_named_total_never_in_silence(sandbox, table, keys, is_reported):
+    sandbox.configure(sources={"own": {"key": "sku", "columns": {"sku": "text", "n": "integer"}}})
+    found = read(sandbox, "own", f"sku,n{',note' * ('x' in table)}\n{table}\n")
+    assert (found.values("sku"), found.rejects) == (keys.split(), {})
+    assert bool(found.parsed.profile["unproved_totals"]) == is_reported
+    assert read_again(sandbox, "own", found).select("*") == found.select("*")
+
+
+def test_what_an_earlier_reader_refused_or_kept_is_judged_anew(sandbox):
+    earlier = read(sandbox, "wallets", "")
+    duckdb.sql(f"""copy (from (values
+        (1, '{{"_id":"a","balance":"1","note":"\\ud83d"}}', 'unreadable row: not valid JSON'),
+        (2, '{{"_id":"cut{{"_id":"b","balance":1}}{{"_id":"c"}}', 'unreadable row: not JSON'),
+        (3, 'Total,,', 'unreadable row: a row of totals'),
+        (4, '{{"_id":"Total","balance":"2"}}', null)
+    ) as rows(_line, _raw, _reject)) to '{earlier.file}'""")
+    found = read_again(sandbox, "wallets", earlier)
+    assert (found.good("_line, id"), list(found.rejects)) == ([(1, "a"), (3, "b"), (4, "c")], [2])
+
+
+def test_a_quoted_cell_may_span_lines_and_pieces(sandbox, monkeypatch):
+    table = "_id,name\n" + "".join(f'{n},"a\n{n},b\n"" c"\n{n}.,plain\n' for n in range(20))
+    expected = [row for n in range(20) for row in [(4 * n + 2, f'a\n{n},b\n" c'), (4 * n + 5, "plain")]]
+    for size in (1, 7, 30, 1000):
+        monkeypatch.setattr("headrace_assets.lake.reading.table_text.PIECE_BYTES", size)
+        assert read(sandbox, "profiles", table).select("_line, name") == expected
+
+
+def test_every_parquet_type_becomes_json(sandbox):
+    sandbox.configure(sources={"own": {"columns": {"id": "text"}}})
+    duckdb.sql(f"""copy (select '{uuid.UUID(int=1)}'::uuid as id, 'a"\\' || chr(10) as text,
+        [1, null] as list,
+        {{'a': null, 'b': {{'c': true}}}} as struct, map {{'k': 1.50}} as map,
+        'nan'::double as nan, 0.1::float as float,
+        date '2026-05-14' as day, timestamptz '2026-05-14 18:00:00+08' as at, '\\xff'::blob as blob
+        union all by name select 'plain' as text) to '{sandbox.root / "all.parquet"}'""")
+    found = read(sandbox, "own", (sandbox.root / "all.parquet").read_bytes())
+    assert list(map(json.loads, found.values("_raw"))) == [
+        {"id": str(uuid.UUID(int=1)), "text": 'a"\\\n', "list": [1, None], "struct": {"b": {"c": True}}}
+        | {
+            "map": {"k": 1.5},
+            "float": 0.1,
+            "day": "2026-05-14",
+            "at": "2026-05-14 10:00:00.000000Z",
+            "blob": "/w==",
+        },
+        {"text": "plain"},
+    ]
+
+
+def test_every_bson_type_loads(sandbox):
+    odd = {"far": bson.DatetimeMS(2**60), "re": bson.Regex("a"), "nan": float("nan"), "big": "x" * 2**21}
+    documents = [
+        {"_id": bson.ObjectId("a" * 24), "balance": 19.99, **odd},
+        {"_id": bson.Binary.from_uuid(uuid.UUID(int=1)), "balance": bson.Int64(2**60)},
+        {"_id": {"shop": 1, "no": "x"}},
+    ]
+    assert read(sandbox, "wallets", b"".join(map(bson.encode, documents))).select("id, balance, _reject") == [
+        ("a" * 24, Decimal("19.99"), None),
+        (str(uuid.UUID(int=1)), 2**60, None),
+        ('{"shop":1,"no":"x"}', None, None),
+    ]

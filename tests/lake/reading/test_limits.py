@@ -1,16 +1,13 @@
 import gzip
+import io
 import subprocess
 import sys
+import zipfile
 
+import openpyxl
 import pyarrow
 import pytest
 
-from headrace_assets.lake.reading.engine import Engine
-from headrace_assets.lake.reading.fields import Fields
-from headrace_assets.lake.reading.records import Records
-from headrace_assets.lake.reading.surveying import survey_rows
-from headrace_resources.config.limits import Limits
-from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 from support.projects import jsonl
 from support.reading import read
@@ -54,15 +51,12 @@ def test_a_wide_file_is_refused(sandbox, content):
         read(sandbox, "users", content)
 
 
-def test_ids_used_as_keys_neither_exhaust_the_memory_nor_hide_a_declared_field():
-    rows = Records("""
-        select _line, null::varchar as _reject, json_object('of', json_object(key, 1))::varchar as _raw
-        from (select range as _line, if(range = 55009, 'A', lpad(range::varchar, 500, '0')) as key
-              from range(60000))""")
-    fields = Fields(Source(columns={"a": {"from": "of.a"}}))
-    survey = survey_rows(Engine(memory_mb=64), rows, fields, Limits(max_columns=20))
-    assert (survey.rows, survey.spellings) == (60_000, {"a": [("of", "A")]})
-    assert len(survey.keys["of",]) < 25
+def test_ids_used_as_keys_neither_swell_the_profile_nor_hide_a_declared_field(sandbox):
+    sandbox.configure(sources={"own": {"columns": {"a": {"from": "of.a"}}}})
+    rows = ({"of": {"A" if number == 5509 else f"id{number}": 1}} for number in range(1, 6000))
+    found = read(sandbox, "own", jsonl(*rows))
+    assert found.select("_line", "a = '1'") == [(5509,)]
+    assert len(found.parsed.profile["fields"]) < 25
 
 
 def test_a_file_that_unpacks_too_far_is_refused(sandbox):
@@ -85,3 +79,20 @@ def test_a_lowered_limit_also_holds_for_fields_that_an_earlier_file_had(sandbox)
     assert read(sandbox, "transactions", rows).rejects == {}
     sandbox.configure(limits={"max_depth": 2})
     assert list(read(sandbox, "transactions", rows).rejects) == [1001]
+
+
+def test_a_zips_members_count_together(sandbox):
+    sandbox.configure(limits={"max_file_bytes": 5000})
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name in "abc":
+            archive.writestr(name, jsonl(*GOOD * 100))
+    with pytest.raises(BadFileError, match=r"limits\.max_file_bytes"):
+        read(sandbox, "users", file.getvalue())
+
+
+def test_a_sheet_with_a_cell_in_its_far_corner_is_refused(sandbox):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "_id", "x"
+    book.save(file := io.BytesIO())
+    with pytest.raises(BadFileError, match=r"limits\.memory_mb"):
+        read(sandbox, "users", file.getvalue())

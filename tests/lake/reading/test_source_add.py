@@ -25,6 +25,7 @@ def add(sandbox, name, content):
 
 def test_a_spreadsheet_export_becomes_a_source_that_reads_it(sandbox):
     added, source, types = add(sandbox, "orders", ORDERS)
+    assert "headrace source add transactions" in added.doubts.pop()
     assert types == {
         **dict.fromkeys(["order_id", "country_name", "postal", "customer_id", "column_10"], "text"),
         **{"total": "decimal", "qty": "integer", "paid": "boolean", "updated_at": "timestamp", "due": "date"},
@@ -79,7 +80,6 @@ def test_the_configuration_only_gains_text(sandbox, before):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("users", "id\n1\n", "exists"),
         ("My Orders", "id\n1\n", "lower-case"),
         ("orders", "", "no readable rows"),
     ],
@@ -97,3 +97,26 @@ def test_the_command_says_where_files_go(sandbox):
         "landing/orders/<country>/<YYYY-MM-DD>/"
         in sandbox.cli("source", "add", "orders", "orders.csv").stdout
     )
+
+
+def test_an_orders_file_is_mapped_to_the_built_in_source(sandbox):
+    added, _, _ = add(sandbox, "transactions", ORDERS)
+    assert added.doubts == ["No field gives the status, so every order counts as paid."]
+    assert read(sandbox, "transactions", ORDERS).good("id, kind, user_id, status, amount")[0] == (
+        *("7", "order", "5", "paid", Decimal("1234.5")),
+    )
+    with pytest.raises(UsageError, match="exists"):
+        add(sandbox, "transactions", ORDERS)
+
+
+def test_a_vendors_file_gets_its_preset(sandbox):
+    assert add(sandbox, "events", "\t".join(["web"] * 131) + "\n")[0].entry == "events:\n  preset: snowplow\n"
+    change = {
+        "before": None,
+        "after": {"id": 1, "price": "2.50"},
+        "op": "c",
+        "source": {"ts_ms": 1778752800000},
+    }
+    added, source, types = add(sandbox, "plans", jsonl(change))
+    assert (source.preset, source.key, source.version, added.doubts) == ("debezium", ["id"], "changed_at", [])
+    assert types == {"changed_at": "timestamp", "deleted": "boolean", "id": "text", "price": "decimal"}

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from headrace_assets.lake.reading import pipeline
 from headrace_resources.errors import BadFileError
 from support.projects import jsonl, view
 from support.reading import read, read_again
@@ -80,6 +81,7 @@ VALUES = {
             for text in ["Thu, 14 May 2026 10:00:00 GMT", "May 14th, 2026 at 10:00", "46156.41666667"]
         ),
         *((value, TEN) for value in [1778752800, "1778752800", 1778752800000, {"$date": 1778752800000}]),
+        *((form(1778752800 * 10**digits), TEN) for digits in (6, 9) for form in (int, str)),
         ({"$date": {"$numberLong": "-1000"}}, datetime(1969, 12, 31, 23, 59, 59)),
         ({"$date": "2026-05-14T10:00:00Z"}, TEN),
         ({"$date": {"$numberLong": "1778752800000"}}, TEN),
@@ -90,7 +92,7 @@ VALUES = {
         ("2026-05-14T11:00:00.123456789+01:00", TEN.replace(microsecond=123_456)),
         ("14-May-26 12:05 am", datetime(2026, 5, 14, 0, 5)),
         *((value, BAD) for value in ["2026-02-30T10:00:00Z", "2026-05-14 25:00:00", "2026-05-14 10:00 EST"]),
-        *((value, BAD) for value in ["infinity", "epoch", 1778752800000000000, True, {"a": 1}]),
+        *((value, BAD) for value in ["infinity", "epoch", 10**30, True, {"a": 1}]),
     ],
     "date": [
         (text, TEN.date()) for text in ["2026-05-14", "20260514", "14.5.2026", "2026-05-14T00:00:00+08:00"]
@@ -109,7 +111,7 @@ def row(value):
 
 @pytest.mark.parametrize("kind", VALUES)
 def test_a_value_reads_the_same_alone_as_among_odd_ones(sandbox, kind):
-    """Alone, the plainest values take the quick way."""
+    """Among others, a value's row is tagged before Arrow parses it."""
     declare(sandbox, kind)
     given, expected = zip(*VALUES[kind], strict=True)
 
@@ -126,8 +128,7 @@ def test_seconds_and_milliseconds_can_share_a_column(sandbox):
     assert read(sandbox, "own", jsonl(row(1778752800), row(1778752800000))).values("value") == [TEN, TEN]
 
 
-def test_the_quick_reader_takes_a_mongo_export(sandbox, monkeypatch):
-    monkeypatch.setattr("headrace_assets.lake.reading.pipeline.read_thoroughly", None)
+def test_a_mongo_export_is_unwrapped(sandbox):
     wallet = {
         "_id": {"$oid": "a"},
         "balance": {"$numberDecimal": "1.250"},
@@ -137,7 +138,7 @@ def test_the_quick_reader_takes_a_mongo_export(sandbox, monkeypatch):
     assert found.good("id, balance, updated_at") == [("a", Decimal("1.25"), TEN), ("b", None, None)]
 
 
-def test_the_quick_reader_takes_ordinary_events_and_agrees_with_the_thorough_one(sandbox, monkeypatch):
+def test_a_file_of_many_batches_agrees_with_its_lake_file_typed_anew(sandbox, monkeypatch):
     chance = random.Random(1)
     extras = [
         {},
@@ -148,15 +149,12 @@ def test_the_quick_reader_takes_ordinary_events_and_agrees_with_the_thorough_one
     rows = [view(f"v{number}", "10:00", **chance.choice(extras)) for number in range(12_000)]
     rows[-9] |= {"Properties": {"ORDER-ID": "o"}, "properties": {"price": 1.5, "items": [{"a": 1}]}}
     with monkeypatch.context() as patch:
-        patch.setattr("headrace_assets.lake.reading.pipeline.read_thoroughly", None)
-        patch.setattr("headrace_assets.lake.reading.plain._ROW_GROUP_BYTES", 2**20)
-        quick = read(sandbox, "events", jsonl(*rows).replace(b"\n", b"\r\n"))
-    thorough = read_again(sandbox, "events", quick)
-    assert quick.select("*") == thorough.select("*")
-    assert quick.select("typeof(columns(*))", "_line = 1") == thorough.select(
-        "typeof(columns(*))", "_line = 1"
-    )
-    assert quick.select("_line", "order_id = 'o'") == [(11_992,)]
+        patch.setattr("headrace_assets.lake.reading.pipeline._ROW_GROUP_BYTES", 2**20)
+        first = read(sandbox, "events", jsonl(*rows).replace(b"\n", b"\r\n"))
+    again = read_again(sandbox, "events", first)
+    assert first.select("*") == again.select("*")
+    assert first.select("typeof(columns(*))", "_line = 1") == again.select("typeof(columns(*))", "_line = 1")
+    assert first.select("_line", "order_id = 'o'") == [(11_992,)]
 
 
 @pytest.mark.parametrize(
@@ -168,22 +166,20 @@ def test_the_quick_reader_takes_ordinary_events_and_agrees_with_the_thorough_one
         {"context": '{"page": {"url": "u"}}'},
     ],
 )
-def test_the_quick_reader_gives_the_same_whatever_file_came_before(sandbox, monkeypatch, earlier):
+def test_a_file_gives_the_same_whatever_file_came_before(sandbox, earlier):
     rows = [view(f"v{number}", "10:00", userId=str(number), extra=None) for number in range(100)]
     content = jsonl(*rows, view("last", "10:00", late=1))
-    monkeypatch.setattr("headrace_assets.lake.reading.plain._last_schemas", {})
+    pipeline._parsers.cache_clear()
     alone = read(sandbox, "events", content)
     read(sandbox, "events", jsonl(view("before", "10:00", **earlier)))
-    monkeypatch.setattr("headrace_assets.lake.reading.pipeline.read_thoroughly", None)
     after = read(sandbox, "events", content)
     assert (after.select("*"), after.parsed) == (alone.select("*"), alone.parsed)
 
 
 def test_lines_on_both_sides_of_a_batchs_end_are_whole(sandbox, monkeypatch):
-    monkeypatch.setattr("headrace_assets.lake.reading.pipeline.read_thoroughly", None)
     lines = [json.dumps(view(f"v{number}", "10:00")) for number in range(10)]
     for size in range(len(lines[0]) - 1, len(lines[0]) + 3):
-        monkeypatch.setattr("headrace_assets.lake.reading.plain._ROW_GROUP_BYTES", size)
+        monkeypatch.setattr("headrace_assets.lake.reading.json_text.PIECE_BYTES", size)
         for ending in ("", "\n"):
             found = read(sandbox, "events", "\n".join(lines) + ending)
             assert found.select("_line, _raw") == list(enumerate(lines, 1))
@@ -302,11 +298,69 @@ def test_a_new_declaration_reaches_rows_and_rejects_in_the_lake(sandbox):
 
 
 @pytest.mark.parametrize("rows", [1, 129, 20_000])
-def test_times_far_apart_and_missing_come_back_from_the_quick_readers_file(sandbox, monkeypatch, rows):
-    monkeypatch.setattr("headrace_assets.lake.reading.pipeline.read_thoroughly", None)
+def test_times_far_apart_and_missing_come_back_from_the_lake_file(sandbox, rows):
     declare(sandbox, "timestamp")
     chance = random.Random(rows)
     choices = [None, TEN, datetime(2000, 1, 1), datetime(9999, 12, 31, 23, 59, 59, 999_999)]
     times = [TEN, *chance.choices(choices, k=rows - 1)]
     found = read(sandbox, "own", jsonl(*(row(time and f"{time.isoformat()}Z") for time in times)))
     assert found.select("_line, value") == list(enumerate(times, 1))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_rows_values_do_not_depend_on_its_neighbours(sandbox, monkeypatch, seed):
+    """They decide whether it is tagged before Arrow parses it, and with which schema."""
+    chance = random.Random(seed)
+    columns = {kind: {"type": kind, "from": [kind, f"pairs.{kind}"]} for kind in VALUES}
+    columns |= {"key": {"join": ["text", "pairs"]}}
+    sandbox.configure(sources={"own": {"columns": columns, "decimal": ".", "date_order": "dmy"}})
+    monkeypatch.setattr("headrace_resources.config.sources.Source.fails_whole", False)
+    numbers = list(
+        map(Written, ["1.50", "5.0", "7", "1e-7", "12345678901", "9007199254740993", "0.1234567891"])
+    )
+
+    def member(kind):
+        value = chance.choice([*(given for given, _ in VALUES[kind]), *numbers * 2])
+        written = row(value)[1:-1]
+        return (
+            f'"pairs": [{{"key": "{kind}", {written}}}]'
+            if chance.random() < 0.3
+            else f'"{kind}"{written[7:]}'
+        )
+
+    rows = [f"{{{member(chance.choice(list(VALUES)))}}}" for _ in range(40)]
+    shown = ", ".join([*(f'"{name}"' for name in columns), "_reject"])
+    alone = [read(sandbox, "own", jsonl(line)).select(shown)[0] for line in rows]
+    together = read(sandbox, "own", jsonl(*rows)).select(shown)
+    assert list(zip(rows, together, strict=True)) == list(zip(rows, alone, strict=True))
+
+
+def test_a_default_fills_in_where_no_field_gives_a_value(sandbox):
+    declare(sandbox, {"type": "integer", "default": 5})
+    assert read(sandbox, "own", jsonl(row(1), row(None), row("n/a"), {})).values("value") == [1, 5, 5, 5]
+
+
+def test_joined_fields_stay_apart(sandbox):
+    declare(sandbox, {"join": ["a", ["b", "c"]]})
+    rows = [{"a": "1|2", "b": 3}, {"a": 1, "b": "2|3"}, {"c": 1}, {"a": "x" * 99}, {}]
+    first, second, third, long, none = read(sandbox, "own", jsonl(*rows)).values("value")
+    assert (first, second, third, len(long), none) == ("1%7C2|3", "1|2%7C3", "|1", 32, None)
+
+
+def test_a_tombstone_may_be_a_time_and_needs_only_its_key(sandbox):
+    columns = {"deleted": {"from": "deleted_at"}}
+    sandbox.configure(sources={"users": {"columns": columns, "required": ["email"]}})
+    given = ["2026-05-14 10:00:00", 1778752800000, "1970-01-01T00:00:00Z", None]
+    found = read(sandbox, "users", jsonl(*({"_id": "a", "deleted_at": value} for value in given)))
+    assert found.select("deleted, _reject") == [(True, None)] * 2 + [
+        (v, "email: missing") for v in (False, None)
+    ]
+
+
+def test_a_table_with_no_header_or_quoting_is_read_by_position(sandbox):
+    sandbox.configure(sources={"profiles": {"header": ["_id", "name", "other"], "quotes": False}})
+    assert read(sandbox, "profiles", '1\t"a\tb"\n2\tname\t\n').good("id, name") == [
+        ("1", '"a'),
+        ("2", "name"),
+    ]
+    assert read(sandbox, "profiles", 'name,_id\n"a,b",1\n').good("id, name") == [("1", "a,b")]

@@ -1,5 +1,6 @@
 """Drafts a source from a sample file, and writes it into `headrace.yaml`."""
 
+import shlex
 import shutil
 import tempfile
 from dataclasses import dataclass
@@ -9,18 +10,17 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from headrace_assets.lake.drafting.choices import draft
-from headrace_assets.lake.drafting.sampling import sampled_fields
 from headrace_assets.lake.reading import Delivery, read_file
 from headrace_assets.lake.routing import UNDATED, Route
 from headrace_resources.config import Config
 from headrace_resources.config.base import Name
-from headrace_resources.config.loading import load_config
+from headrace_resources.config.loading import load_config, preset_settings
 from headrace_resources.errors import BadFileError, UsageError
 
 
 @dataclass(frozen=True)
 class Added:
+    # Empty if a built-in source reads the sample as it is.
     entry: str
     doubts: list[str]
 
@@ -34,8 +34,8 @@ def _flow(value: Any) -> str:
 
 def _entry(name: str, source: dict[str, Any]) -> str:
     settings = [f"  {key}: {_flow(value)}" for key, value in source.items() if key != "columns"]
-    columns = [f"    {_flow(column)}: {_flow(spec)}" for column, spec in source["columns"].items()]
-    return "\n".join([f"{_flow(name)}:", *settings, "  columns:", *columns, ""])
+    columns = [f"    {_flow(column)}: {_flow(spec)}" for column, spec in source.get("columns", {}).items()]
+    return "\n".join([f"{_flow(name)}:", *settings, *["  columns:"][: len(columns)], *columns, ""])
 
 
 def _with_source(text: str, name: str, source: dict[str, Any]) -> str:
@@ -57,7 +57,8 @@ def _with_source(text: str, name: str, source: dict[str, Any]) -> str:
 
 
 def _trial(config: Config, name: str, sample: Path) -> list[str]:
-    delivery = Delivery(sample.name, Route(name, next(iter(config.countries)), UNDATED), config)
+    route = Route(name, config.sources[name].countries(config.countries)[0], UNDATED)
+    delivery = Delivery(sample.name, route, config)
     with tempfile.TemporaryDirectory() as folder:
         try:
             rejected = sum(read_file(sample, delivery, Path(folder, "trial.parquet")).rejected.values())
@@ -66,20 +67,47 @@ def _trial(config: Config, name: str, sample: Path) -> list[str]:
     return [f"As drafted, {rejected:,} rows of {sample} would be rejected."] if rejected else []
 
 
-def add_source(file: Path, environment: str, name: str, sample: Path) -> Added:
+def _drafted(config: Config, name: str, sample: Path) -> tuple[dict[str, Any], list[str]]:
+    from headrace_assets.lake.drafting import built_in, choices, sampling  # Most commands never need Arrow.
+
+    preset, sampled = sampling.sampled_fields(sample, name, config.limits)
+    settings = preset_settings(name, preset) if preset else {}
+    if preset and "within" not in settings:
+        return {"preset": preset}, []
+    if name in config.sources:
+        source, doubts = built_in.mapping(name, config.sources[name], sampled)
+    else:
+        source, doubts = choices.draft(name, sampled, are_changes=bool(preset))
+        vendor = not preset and sampling.sampled_fields(sample, "events", config.limits)[0]
+        if other := "events" if vendor else built_in.lookalike(config.sources, name, sampled):
+            doubts.append(
+                f"This looks like the built-in source {other}. Only those reach the marts, such as "
+                f"sessions and their revenue. For that, remove {name} from headrace.yaml and run: "
+                f"headrace source add {other} {shlex.quote(str(sample))}"
+            )
+    if preset:
+        source.get("columns", {}).pop("deleted", None)
+    return ({"preset": preset} if preset else {}) | source, doubts
+
+
+def add_source(
+    file: Path, environment: str, name: str, sample: Path, extra: dict[str, Any] | None = None
+) -> Added:
+    """`extra` settings go over the draft's, and None removes one."""
     try:
         TypeAdapter(Name).validate_python(name)
     except ValidationError as error:
         raise UsageError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
     config = load_config(file, environment)
-    if name in config.sources:
-        raise UsageError(
-            f"the source {name} exists; choose another name, or map your fields under sources.{name}.columns"
-        )
+    if name in ((yaml.load(file.read_bytes(), yaml.BaseLoader) or {}).get("sources") or {}):
+        raise UsageError(f"the source {name} exists in {file.name}; choose another name, or change its entry")
     try:
-        source, doubts = draft(name, sampled_fields(sample, config.limits))
+        source, doubts = _drafted(config, name, sample)
     except BadFileError as error:
         raise UsageError(f"{sample}: {error}") from None
+    source = {key: value for key, value in (source | (extra or {})).items() if value is not None}
+    if not source:
+        return Added("", doubts + _trial(config, name, sample))
 
     file = file.resolve()
     newline = "\r\n" if b"\r\n" in file.read_bytes() else "\n"

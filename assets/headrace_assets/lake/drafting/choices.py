@@ -2,17 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping
 from typing import Any
 
 from headrace_assets.lake.drafting.sampling import SampledField
 from headrace_assets.lake.reading.fields import normal
-from headrace_assets.lake.reading.styles import STYLES
+from headrace_assets.lake.reading.spellings import STYLES
 
 # A few bad values are rejects, not a reason to make the column text.
 _MOST = 0.95
 _CODE = re.compile(r"(^|_)(u?u?id|key|code|no|nr|number|ref|sku|zip|postcode|phone|ean|version)$")
 _MONEY = re.compile(r"amount|price|total|cost|fee|balance|revenue|tax|discount|value")
 _TIME = re.compile(r"(^|_)(at|ts|time|timestamp|tstamp|date|created|updated)(_ms)?$")
+_VENDORS = re.compile(r"(ab_cdc|airbyte|sdc)_|(deleted|changed_at)$")
 _VERSION = re.compile(r"(last_?)?(updated?|modified|changed)(_(at|on|time|date|ts))?")
 
 
@@ -47,13 +49,14 @@ def _key(source: str, fields: dict[str, SampledField], has_version: bool) -> str
     things = {source, source.removesuffix("s"), source.removesuffix("es"), re.sub("ies$", "y", source)}
     things |= {thing.rpartition("_")[2] for thing in things}
     own = ["id", "uuid", *(f"{thing}_{end}" for end in ("id", "no", "number") for thing in sorted(things))]
+    own += ["sku"] * ("product" in things)
     for name in [*own, "event_id", "message_id"]:
         if (field := fields.get(name)) and (field.is_unique or (has_version and field.is_always_there)):
             return name
     return None
 
 
-def _styles(fields: dict[str, SampledField], types: dict[str, str]) -> dict[str, str]:
+def styles(fields: Mapping[str, SampledField], types: Mapping[str, str]) -> dict[str, str]:
     """Written down so that a later, smaller file need not settle them by itself."""
     settled = {}
     for style in dict.fromkeys(STYLES.values()):
@@ -65,8 +68,10 @@ def _styles(fields: dict[str, SampledField], types: dict[str, str]) -> dict[str,
     return settled
 
 
-def draft(source: str, sampled: list[SampledField]) -> tuple[dict[str, Any], list[str]]:
-    """The source's entry, and what the sample left open."""
+def draft(
+    source: str, sampled: list[SampledField], *, are_changes: bool = False
+) -> tuple[dict[str, Any], list[str]]:
+    """The source's entry, and what the sample left open. With `are_changes`, a preset gives the versions."""
     fields: dict[str, SampledField] = {}
     for field in sampled:
         fields[_column_name(field, set(fields))] = field
@@ -76,20 +81,21 @@ def draft(source: str, sampled: list[SampledField]) -> tuple[dict[str, Any], lis
         return next((name for name in fields if re.fullmatch(pattern, name) and types[name] in kinds), None)
 
     version = first(_VERSION, "timestamp", "date")
-    key = _key(source, fields, bool(version))
+    key = _key(source, fields, bool(version) or are_changes)
     changes = {"version": version, "tombstone": first("(is_)?deleted", "boolean")} if key and version else {}
     entry: dict[str, Any] = {
-        "shape": "changes" if changes else "log",
+        "shape": None if are_changes else "changes" if changes else "log",
         "key": key,
-        **changes,
+        **({} if are_changes else changes),
         "person": first("(user|customer)_id", "text"),
         "visitor": first("(anonymous|visitor)_id", "text"),
-        **_styles(fields, types),
+        **styles(fields, types),
         "columns": {
             name: types[name]
             if len(field.path) == 1 and normal(field.path[0]) == normal(name)
             else {"type": types[name], "from": ".".join(field.path)}
             for name, field in fields.items()
+            if not (are_changes and _VENDORS.match(name))
         },
     }
     doubts = [] if key else ["No column is clearly a key, so repeated rows will all be kept; set `key`."]

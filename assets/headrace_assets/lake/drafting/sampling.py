@@ -1,19 +1,23 @@
 """Finds a sample's fields, and tries each type on their values with the reader's own rules."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from headrace_assets.lake.reading.engine import engine_for
-from headrace_assets.lake.reading.fields import FieldPath, pointer
-from headrace_assets.lake.reading.pipeline import explained
-from headrace_assets.lake.reading.profile import parsed_row, type_name
-from headrace_assets.lake.reading.records import any_format
-from headrace_assets.lake.reading.unpacking import unpacked
+import pyarrow.compute as pc
+
+from headrace_assets.lake.reading import arrays
+from headrace_assets.lake.reading.fields import FieldPath, Fields, path_of
+from headrace_assets.lake.reading.formats import Cutter
+from headrace_assets.lake.reading.parsing import Parser
+from headrace_assets.lake.reading.spellings import MISSING, number_readings, time_readings
+from headrace_assets.lake.reading.totals import is_label
+from headrace_assets.lake.reading.tree import Field, aligned
+from headrace_assets.lake.reading.unpacking import Budget, head_of, size_of
 from headrace_resources.config.limits import Limits
-from headrace_resources.config.sources import Column, Source
-from headrace_resources.duckdb_sql import literals
+from headrace_resources.config.loading import preset_for, preset_settings
+from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
 _ROWS = 2000
@@ -42,57 +46,75 @@ class SampledField:
     date_orders: list[bool]
 
 
-def _leaves(objects: list[dict[str, Any]], at: FieldPath = ()) -> Iterator[FieldPath]:
-    for key in dict.fromkeys(key for found in objects for key in found):
-        values = [found[key] for found in objects if type_name(found.get(key))]
-        is_object = len(at) + 1 < _DEEPEST and all(type_name(value) == "object" for value in values)
-        if is_object and 0 < len({inner for value in values for inner in value}) <= _MOST_KEYS:
-            yield from _leaves(values, (*at, key))
+def _leaves(parent: Field) -> Iterator[Field]:
+    for child in parent.children.values():
+        is_object = all(kind == "nested" for kind, _ in child.cells) and len(child.path) < _DEEPEST
+        if (
+            is_object
+            and {kind for kind, _ in child.helds} == {"object"}
+            and 0 < len(child.children) <= _MOST_KEYS
+        ):
+            yield from _leaves(child)
         else:
-            yield (*at, key)
+            yield child
 
 
-def _facts(rows: str, paths: list[FieldPath], count: int) -> str:
-    pointers = literals(map(pointer, paths))
-    return rf"""
-        with cells as (
-            select place, case when not means_missing(held) then json_cell(held, kind) end as given
-            from (
-                select unnest(range({len(paths)})) as place,
-                    unnest(json_extract_string(_raw, {pointers})) as held,
-                    unnest(json_type(_raw, {pointers})) as kind
-                from ({rows})
-            )
-        ),
-        readings as (
-            select place, given.text, given.form, time_readings(given, 'UTC') as times,
-                case when as_float(list_any_value(number_readings(given))) is not null
-                    then number_readings(given) end as numbers
-            from cells
-        )
-        select count(text) = {count}, count(distinct text) = {count}, count_if(form = 'nested') > 0,
-            count_if(lower(text) in ('true', 'false', 'yes', 'no')) / greatest(count(text), 1),
-            count(numbers) / greatest(count(text), 1),
-            count_if(numbers is null and list_any_value(times) is not null) / greatest(count(text), 1),
-            bool_or(contains(list_any_value(numbers), '.')),
-            bool_or(regexp_matches(list_any_value(numbers), '\.\d{{10}}|[eE]')),
-            bool_or(regexp_matches(text, '^(0\d|\+\d+$|\d{{17}})')),
-            bool_or(contains(text, ':')),
-            bool_and(as_float(text) between 1e8 and 1e13),
-            sole_readings(numbers), sole_readings(times)
-        from readings group by place order by place"""
+def _sole(pairs: Sequence[Sequence[object]]) -> list[bool]:
+    return [any(pair[at] is not None and pair[1 - at] is None for pair in pairs) for at in (0, 1)]
 
 
-def sampled_fields(sample: Path, limits: Limits) -> list[SampledField]:
-    engine, source = engine_for(limits).with_macros, Source(columns={"any": Column()})
-    with (
-        unpacked(sample, limits) as file,
-        explained(file),
-        any_format(file, source, None, engine, limits) as records,
-    ):
-        rows = f"select _raw from ({records.sql}) where _reject is null limit {_ROWS}"
-        objects = [row for (text,) in engine.rows(rows) if (row := parsed_row(text))]
-        if not (paths := list(_leaves(objects))):
-            raise BadFileError("it has no readable rows to draft a source from")
-        facts = engine.rows(_facts(rows, paths, len(objects)))
-    return [SampledField(path, *found) for path, found in zip(paths, facts, strict=True)]
+def _sampled(field: Field) -> SampledField:
+    cells = [
+        (text[:100], kind == "number")
+        for kind, values in field.cells
+        for text in values.drop_null().to_pylist()
+        if text.lower() not in MISSING
+    ]
+    texts, count = [text for text, _ in cells], max(1, len(cells))
+    readings = [number_readings(*cell) for cell in cells]
+    numbers = [
+        next(found for found in pair if found is not None) for pair in readings if pair != [None, None]
+    ]
+    others = (cell for cell, pair in zip(cells, readings, strict=True) if pair == [None, None])
+    times = [time_readings(*cell, "UTC") for cell in others]
+    places = [-int(number.as_tuple().exponent) for number in numbers]
+    return SampledField(
+        path=field.path,
+        is_always_there=len(texts) == field.size,
+        is_unique=len(set(texts)) == field.size,
+        is_nested=any(kind == "nested" for kind, _ in field.cells),
+        booleans=sum(text.lower() in ("true", "false", "yes", "no") for text in texts) / count,
+        numbers=len(numbers) / count,
+        times=sum(map(any, times)) / count,
+        has_fractions=any(place > 0 for place in places),
+        has_long_fractions=any(not 0 <= place < 10 for place in places),
+        has_codes=any(re.match(r"0\d|\+\d+$|\d{17}", text) for text in texts),
+        has_clock_times=any(":" in text for text in texts),
+        could_be_epochs=all(10**8 <= number <= 10**16 for number in numbers),
+        decimal_marks=_sole(readings),
+        date_orders=_sole(times),
+    )
+
+
+def sampled_fields(sample: Path, name: str, limits: Limits) -> tuple[str | None, list[SampledField]]:
+    """Also the preset for its vendor. The fields are those of the record that the preset unwraps."""
+    source, rows = Source.model_validate({"columns": {"any": {}}}), list[str]()
+    with sample.open("rb") as packed, (budget := Budget(limits, size_of(packed))).unpacked(packed) as file:
+        head = head_of(file, 2**16).decode(errors="replace")
+        for cut in Cutter(source, None, Parser(Fields(source), limits), budget).rows(file):
+            good = cut.raw.filter(pc.is_null(cut.rejects))[: _ROWS - len(rows)].to_pylist()
+            rows += [row for row in good if not (cut.is_table and any(map(is_label, row.split('"')[3:4])))]
+            if len(rows) >= _ROWS or not good:
+                break
+    preset = next(
+        filter(None, (preset_for(text, name) for text in [*rows[:1], head.partition("\n")[0]])), None
+    )
+    settings = preset_settings(name, preset) if preset else {}
+    unwrapping = {key: settings[key] for key in settings.keys() & {"within", "connect_types"}}
+    fields = Fields(source := Source.model_validate({"columns": {"any": {}}} | unwrapping))
+    rows = [row for row in rows if not re.search(settings.get("skip", "^$"), row)]
+    if not (rows or preset):
+        raise BadFileError("it has no readable rows to draft a source from")
+    parsed = list(Parser(fields, limits).parse(arrays.texts(rows))) if rows else []
+    top = Field((), aligned(parsed), len(rows), fields, lambda _: Parser(fields, limits))
+    return preset, list(map(_sampled, _leaves(top.within(list(map(path_of, source.within))))))

@@ -1,7 +1,7 @@
 """Turns one file into one Parquet file of typed rows and rejects.
 
-`plain` is the quick way for clean JSON Lines. Otherwise `pipeline` takes over: `records` cuts the file into
-rows of JSON text, `surveying` finds how they spell the declared fields, and `thorough` types them in SQL.
+`formats` has the file cut into rows of JSON text. From there every format takes the same steps, a batch at
+a time: `parsing`, `tree` to find the fields, `columns` and `values` to type them. `pipeline` runs them.
 """
 
 import os
@@ -9,8 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from headrace_assets.lake.reading.delivery import Delivery, Parsed
-from headrace_assets.lake.reading.fields import Fields
-from headrace_assets.lake.reading.unpacking import unpacked
 
 __all__ = ["MOST_READERS", "VERSION", "Delivery", "Parsed", "read_file", "retype"]
 
@@ -26,21 +24,11 @@ MOST_READERS = 8
 _readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS))
 
 
-def _read(path: Path, delivery: Delivery, output: Path) -> Parsed:
-    from headrace_assets.lake.reading.plain import read_plain  # Most commands never need Arrow.
-
-    fields = Fields(delivery.source)
-    with unpacked(path, delivery.config.limits) as file:
-        if parsed := read_plain(file, delivery, fields, output):
-            return parsed
-        from headrace_assets.lake.reading import pipeline  # Clean files never need DuckDB.
-
-        return pipeline.read_thoroughly(file, delivery, fields, output)
-
-
 def read_file(file: Path, delivery: Delivery, output: Path) -> Parsed:
     """Reads a landing file. Raises BadFileError if it fails whole."""
-    return _readers.submit(_read, file, delivery, output).result()
+    from headrace_assets.lake.reading import pipeline  # Most commands never need Arrow.
+
+    return _readers.submit(pipeline.read, file, delivery, output).result()
 
 
 def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:

@@ -1,82 +1,202 @@
-"""Where each column's values lie in a file's rows, which rows are bad, and the shape of a lake row."""
+"""Fills a source's columns from a batch of parsed rows, and says of each bad row what is wrong."""
 
-from collections.abc import Mapping
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import reduce
+from typing import Any
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from headrace_assets.lake.reading import arrays
+from headrace_assets.lake.reading.arrays import Values, constant, first_of, is_empty, joined, only, without
 from headrace_assets.lake.reading.delivery import Delivery
-from headrace_assets.lake.reading.fields import COUNTRY, Fields, pointer
-from headrace_assets.lake.reading.people import is_erased
-from headrace_assets.lake.reading.records import Records
-from headrace_assets.lake.reading.survey import Survey
+from headrace_assets.lake.reading.fields import COUNTRY, TOP, FieldPath, path_of
+from headrace_assets.lake.reading.rows import Rows, json_of_text
+from headrace_assets.lake.reading.tree import Field, Held
+from headrace_assets.lake.reading.values import FATAL, Typer, zoned_times
+from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.config.sources import Column
-from headrace_resources.duckdb_sql import literal, literals
-from headrace_resources.warehouse.types import DUCKDB_TYPES
 
-# SQL for when a row is bad, and SQL for the reason.
-Rule = tuple[str, str]
-
-
-def first_of(options: list[str]) -> str:
-    return f"coalesce({', '.join(options)})" if len(options) > 1 else next(iter(options), "null")
+_LONGEST_JOINED = 80
+_YEAR_2000 = constant(946_684_800 * 10**6).cast(pa.timestamp("us"))
+_in_order = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
 
-def mapped(text: str, column: Column) -> str:
-    text = f"lower({text})" if column.lowercase else text
+def _md5(text: str) -> str:
+    return hashlib.md5(text.encode(errors="replace"), usedforsecurity=False).hexdigest()
+
+
+def _content_hash(raw: str, within: list[str], left_out: list[FieldPath]) -> str:
+    def at(found: Any, path: FieldPath) -> Any:
+        return reduce(lambda outer, key: outer.get(key) if isinstance(outer, dict) else None, path, found)
+
+    with suppress(ValueError, RecursionError):
+        row = json.loads(raw, object_hook=lambda found: {k: v for k, v in found.items() if v is not None})
+        row = next((found for path in within if (found := at(row, path_of(path)))), row)
+        for path in left_out:
+            if isinstance(parent := at(row, path[:-1]), dict):
+                parent.pop(path[-1], None)
+        raw = _in_order(row)
+    return _md5(raw)
+
+
+def _is_among(text: Values, words: list[str]) -> Values:
+    """In any case. `*` stands for any text."""
+    lowered = pc.ascii_lower(text) if "".join(words).isascii() else pc.utf8_lower(text)
+    return text.is_valid() if "*" in words else pc.is_in(lowered, arrays.texts(map(str.lower, words)))
+
+
+def _replaced(text: Values, column: Column) -> Values:
+    text = pc.utf8_lower(text) if column.lowercase else text
     if not column.values:
         return text
-    cases = " ".join(
-        f"when {literal(old.lower() if column.lowercase else old)} then {literal(new)}"
-        for old, new in column.values.items()
-    )
-    return f"nullif(case {text} {cases} else {text} end, '')"
+    values = {old.lower() if column.lowercase else old: new for old, new in column.values.items()}
+    places = pc.index_in(text, arrays.texts(values))
+    others = only(constant(values["*"]), text.is_valid()) if "*" in values else text
+    return arrays.filled(pc.if_else(places.is_valid(), arrays.texts(values.values()).take(places), others))
 
 
-class Layout:
-    """One file's rows, seen through its source's columns."""
+class Batch:
+    def __init__(self, rows: Rows, top: Field, delivery: Delivery, typer: Typer) -> None:
+        self.rows, self._top, self._delivery, self._typer = rows, top, delivery, typer
+        self._fields, self._source, self.size = top.fields, top.fields.source, top.size
+        self.record = top.within(list(map(path_of, self._source.within))) if self._source.within else top
+        self.found = {name: self._find(wanted) for name, wanted in self._fields.wanted.items()}
+        # For a column, the complaint in each row whose value does not fit.
+        self.misfits: dict[str, Values] = {}
+        self.columns = {name: self._column(name, column) for name, column in self._fields.columns.items()}
+        if self._source.hash_without is not None:
+            self._hash_missing_keys(self._source.hash_without)
+        self.rejects = first_of([rows.rejects, *self.misfits.values(), *self._broken_rules()], self.size)
 
-    def __init__(self, delivery: Delivery, fields: Fields, records: Records, survey: Survey) -> None:
-        self._delivery, self.source, self.columns = delivery, delivery.source, fields.columns
-        self.spellings = survey.spellings
-        self.documents = f"select *, {survey.document} as _document from ({records.sql})"
-        # All values are extracted in one parse, as a list. A column's are at its `places`, from 1.
-        paths = list(dict.fromkeys(path for paths in self.spellings.values() for path in paths))
-        self.pointers = literals(map(pointer, paths or [("",)]))
-        places = {path: place for place, path in enumerate(paths, 1)}
-        self.places = {name: [places[path] for path in found] for name, found in self.spellings.items()}
+    def _find(self, wanted: list[str]) -> list[Field]:
+        found: list[Field] = []
+        for field in wanted:
+            path = path_of(field)
+            spellings = self._top.find(path[1:]) if path[0] == TOP else self.record.find(path)
+            # Where both `id` and `_id` are declared, neither stands in for the other.
+            others = self._fields.as_written - {field} if path[0] != TOP else set()
+            kept = (spelling for spelling in spellings if ".".join(spelling.path) not in others)
+            found += sorted(kept, key=lambda spelling: (spelling.path != path, spelling.path))
+        return found
 
-    def named(self, *kinds: str) -> list[str]:
-        """The columns of these types that the file has."""
-        return [name for name, column in self.columns.items() if column.type in kinds and self.places[name]]
+    def _text(self, wanted: list[str]) -> Values:
+        options = (text for field in self._find(wanted) for text in (field.text, field.sorted_pairs))
+        return first_of(options, self.size)
 
-    def row_rules(self) -> list[Rule]:
-        source, rules = self.source, []
-        if source.country_field:
-            field = literal(f"{source.country_field}: ")
-            known = ", ".join(map(literal, self._delivery.config.countries))
-            rules += [
-                (f"{COUNTRY} is null", f"{field} || 'missing'"),
-                (f"{COUNTRY} not in ({known})", f"{field} || shown({COUNTRY}) || ' is not in countries'"),
+    def _joined(self, parts: list[list[str]]) -> Values:
+        texts = (pc.replace_substring(self._text(part), "%", "%25") for part in parts)
+        escaped = (pc.replace_substring(text, "|", "%7C") for text in texts)
+        text = arrays.filled(pc.ascii_rtrim(joined(*escaped, between="|", nulls="replace"), "|"))
+        is_long = pc.greater(pc.binary_length(text), constant(_LONGEST_JOINED))
+        return pc.coalesce(arrays.mapped(only(text, is_long), _md5), text)
+
+    def _cells(self, name: str, column: Column) -> Iterator[Held]:
+        for field in self.found[name]:
+            if column.type == "json":
+                yield Held("text", field.json)
+                continue
+            for form, text in field.cells:
+                if form == "nested" and name in self._source.key and self._source.hash_without is None:
+                    yield Held("text", only(field.json, text.is_valid()))  # Mongo's _id may be a document.
+                yield Held(form, _replaced(text, column))
+        if column.join:
+            yield Held("text", _replaced(self._joined(column.join), column))
+
+    def _column(self, name: str, column: Column) -> Values:
+        """The first cell with a value gives it. A lenient column passes over those that do not fit."""
+        match [held for field in self.found[name] for held in field.helds]:
+            case [Held("text", text)] if column.type == "timestamp" and not (column.values or column.unless):
+                if column.default is None and not column.join and (times := zoned_times(text)) is not None:
+                    return times
+        cells = list(self._cells(name, column))
+        for field, words in column.unless.items():
+            is_ruled_out = _is_among(self._text([field]), words)
+            cells = [Held(form, without(text, is_ruled_out)) for form, text in cells]
+        if missing := self._source.placeholders_in(name):
+            cells = [Held(form, without(text, _is_among(text, missing))) for form, text in cells]
+        if column.default is not None:
+            text = json_of_text(column.default) if column.type == "json" else column.default
+            cells.append(Held("text", pa.repeat(constant(text), self.size)))
+        values, misfits = pa.nulls(self.size, ARROW_TYPES[column.type]), []
+        for cell in cells:
+            if values.null_count and not is_empty(cell.values):
+                kind = "text" if column.type == "json" else column.type
+                typed, complaints = self._typer.typed(cell, kind, is_tombstone=name == self._source.tombstone)
+                if complaints is not None:
+                    if column.lenient:
+                        complaints = only(complaints, pc.match_substring_regex(complaints, FATAL))
+                    misfits.append(only(complaints, values.is_null()))
+                values = typed if is_empty(values) else pc.coalesce(values, typed)
+        if misfits and not is_empty(complaints := first_of(misfits, self.size)):
+            self.misfits[name] = joined(f"{name}: ", complaints)
+        return values
+
+    def _lack(self, names: list[str]) -> Values:
+        return reduce(pc.and_, (self.columns[name].is_null() for name in names))
+
+    def _hash_missing_keys(self, without_columns: list[str]) -> None:
+        """A column that is left out stays in where it is all that a row has of a required group."""
+        [key] = self._source.key
+        if not self.columns[key].null_count:
+            return
+        keyless = pc.and_(self.columns[key].is_null(), self.rows.rejects.is_null())
+        left_out = {name: [field.path for field in self.found[name]] for name in (key, *without_columns)}
+        kept = {
+            name: set(arrays.where(self._lack(others)))
+            for group in self._source.required
+            if (others := [name for name in group if name not in left_out])
+            for name in group
+        }
+        hashes = {}
+        for row, raw in zip(arrays.where(keyless), self.rows.raw.filter(keyless).to_pylist(), strict=True):
+            paths = [
+                path for name, paths in left_out.items() if row not in kept.get(name, ()) for path in paths
             ]
-        for group in source.required_groups:
-            missing = " and ".join(f'"{name}" is null' for name in group)
-            rules.append((missing, literal(f"{' or '.join(group)}: missing")))
-        if self._delivery.route.source == "events":
-            time = 'coalesce("timestamp", original_timestamp)'
-            reason = f"'timestamp: ''' || {time} || ''' is before 2000, and there is no received_at'"
-            rules.append((f"received_at is null and {time} < timestamp '2000-01-01'", reason))
-        return rules
+            hashes[row] = _content_hash(raw, self._source.within, paths)
+        self.columns[key] = pc.coalesce(self.columns[key], arrays.placed(hashes, self.size))
 
-    def lake_rows(self, rows: str, values: Mapping[str, str], reject: str) -> str:
-        """`values` is SQL on `rows` for each column, and `reject` is SQL on the columns."""
-        delivery, source = self._delivery, self.source
-        country = literal(delivery.route.country)
+    def _broken_rules(self) -> Iterator[Values]:
+        source, columns = self._source, self.columns
         if source.country_field:
-            country = f"if(list_contains({literals(delivery.config.countries)}, {COUNTRY}), {COUNTRY}, null)"
-        typed = (f'({values[name]})::{DUCKDB_TYPES[self.columns[name].type]} as "{name}"' for name in values)
-        lake = f"""
-            select {", ".join(f'"{name}"' for name in source.columns)}, {country} as _country,
-                {literal(delivery.path)} as _path, date '{delivery.route.day}' as _delivered_on,
-                _line, _raw, ({reject})::varchar as _reject
-            from (select *, {", ".join(typed)} from ({rows}))"""
-        if delivery.erased:
-            return f"from ({lake}) where not {is_erased(source.person, source.visitor)}"
-        return lake
+            given, field = columns[COUNTRY], f"{source.country_field}: "
+            columns[COUNTRY] = only(given, pc.is_in(given, arrays.texts(self._delivery.config.countries)))
+            unknown = joined(f"{field}'", pc.utf8_slice_codeunits(given, 0, 80), "' is not in countries")
+            yield only(pc.coalesce(unknown, constant(f"{field}missing")), columns[COUNTRY].is_null())
+        for number, group in enumerate(source.required_groups):
+            if all(columns[name].null_count for name in group):
+                missing = only(constant(f"{' or '.join(group)}: missing"), self._lack(group))
+                is_excused = source.tombstone and number >= len(source.key)  # A deletion needs only its key.
+                yield without(missing, columns[source.tombstone or ""]) if is_excused else missing
+        if self._delivery.route.source == "events" and columns["received_at"].null_count:
+            time = pc.coalesce(columns["timestamp"], columns["original_timestamp"])
+            early = only(time, pc.and_(pc.less(time, _YEAR_2000), columns["received_at"].is_null()))
+            shown = pc.utf8_slice_codeunits(early.cast(pa.string()), 0, 19)
+            yield joined("timestamp: '", shown, "' is before 2000, and there is no received_at")
+
+    def sessionless(self) -> tuple[int, int]:
+        """Of events: how many good rows have no visitor, and how many are in no session."""
+        columns, is_good = self.columns, self.rejects.is_null()
+        is_alias = pc.equal(only(columns["type"], columns["previous_id"].is_valid()), constant("alias"))
+        unknown = without(self._lack(["anonymous_id", "user_id"]), is_alias)
+        left_out = pc.or_kleene(unknown, pc.invert(columns["context_active"]))
+        first, second = (pc.sum(pc.and_(mask, is_good)).as_py() or 0 for mask in (unknown, left_out))
+        return first, second
+
+    def table(self) -> Any:
+        """The lake's rows; `versions.py` describes their columns."""
+        delivery, size = self._delivery, self.size
+        columns = {name: self.columns[name] for name in self._source.columns} | {
+            COUNTRY: self.columns.get(COUNTRY, pa.repeat(constant(delivery.route.country), size)),
+            "_path": pa.repeat(constant(delivery.path), size),
+            "_delivered_on": pa.repeat(constant(delivery.route.day).cast(pa.date32()), size),
+            "_line": self.rows.lines,
+            "_raw": self.rows.raw,
+            "_reject": self.rejects,
+        }
+        always = ("_path", "_delivered_on", "_line", "_raw")
+        schema = pa.schema(pa.field(name, found.type, name not in always) for name, found in columns.items())
+        return pa.table(columns, schema)

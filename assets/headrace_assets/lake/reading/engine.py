@@ -1,7 +1,6 @@
-"""The in-memory DuckDB that each reading thread keeps, and safe ways to name things to it."""
+"""The in-memory DuckDB that each thread keeps for lake files, and safe ways to name things to it."""
 
 import threading
-from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
 
@@ -59,12 +58,6 @@ class Engine:
         if hashes != self._erased:
             self.run(f"set variable erased = string_split('{' '.join(hashes)}', ' ')")
             self._erased = hashes
-
-    @cached_property
-    def with_macros(self) -> "Engine":
-        """Searching a lake file needs none of `values.sql`, so it is loaded on first use."""
-        self.run(Path(__file__).with_name("values.sql").read_text(encoding="utf-8"))
-        return self
 
 
 def engine_for(limits: Limits) -> Engine:

@@ -1,18 +1,20 @@
-"""Matches the names in a file to the declared fields, whatever their case or spelling."""
+"""The names that a source reads, which match a file's whatever their case or spelling."""
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import combinations
 
 from headrace_resources.config.sources import Column, Source
 
-# The keys that lead to a value, from the top of a row.
+# The keys that lead to a value, from the top of a record.
 FieldPath = tuple[str, ...]
-# The keys of each object.
-_Keys = frozenset[tuple[FieldPath, tuple[str, ...]]]
 COUNTRY = "_country"
+# As a path's first key: the whole row, outside of the source's `within`.
+TOP = "$"
+# GA4 puts the value of a key in one of these.
+SLOTS = ("string_value", "int_value", "float_value", "double_value")
 
 
 @lru_cache(maxsize=2**14)
@@ -20,76 +22,47 @@ def normal(name: str) -> str:
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
-def pointer(path: FieldPath) -> str:
-    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+def path_of(field: str) -> FieldPath:
+    return tuple(field.split("."))
 
 
-@lru_cache(maxsize=2**14)
-def _remainders(key: str, wanted: FieldPath) -> tuple[FieldPath, ...]:
-    """What is left of `wanted` below `key`. One key may stand for several, as context_page_url does."""
-    sizes = range(1, len(wanted) + 1)
-    return tuple(wanted[size:] for size in sizes if normal(key) == normal(".".join(wanted[:size])))
-
-
-@lru_cache(maxsize=2**10)
-def _walk(keys: _Keys, at: FieldPath, wanted: FieldPath) -> tuple[tuple[FieldPath, bool], ...]:
-    """Each path in the file that leads towards `wanted`, and whether it is the field itself."""
-    return tuple(
-        found
-        for key in dict(keys).get(at, ())
-        for rest in _remainders(key, wanted)
-        for found in [((*at, key), not rest), *(_walk(keys, (*at, key), rest) if rest else ())]
-    )
+def _keys(fields: Iterable[str], *, first: bool = False, last: bool = False) -> set[str]:
+    """One key may stand for several, as context_page_url does."""
+    return {
+        normal(".".join(path[start:end]))
+        for path in map(path_of, fields)
+        for start, end in combinations(range(len(path) + 1), 2)
+        if not (first and start > 0) and not (last and end < len(path))
+    }
 
 
 class Fields:
-    """The fields that a source reads."""
-
     def __init__(self, source: Source) -> None:
-        self.columns = dict(source.columns)
+        self.source, self.columns = source, dict(source.columns)
         if source.country_field:
             self.columns[COUNTRY] = Column.model_validate({"from": source.country_field, "lowercase": True})
-        self._wanted = {
-            name: [tuple(field.split(".")) for field in column.fields or [name]]
-            for name, column in self.columns.items()
+        self.wanted = {
+            name: column.fields or ([] if column.join else [name]) for name, column in self.columns.items()
         }
-        self._all = [path for paths in self._wanted.values() for path in paths]
-        self._as_written = {".".join(path) for path in self._all}
-        self._top = {normal(".".join(path[: size + 1])) for path in self._all for size in range(len(path))}
-        self._parts = {
-            normal(".".join(path[start:end]))
-            for path in self._all
-            for start, end in combinations(range(len(path) + 1), 2)
-        }
+        self.as_written = {field for fields in self.wanted.values() for field in fields}
+        parts = [field for column in self.columns.values() for part in column.join for field in part]
+        conditions = [field for column in self.columns.values() for field in column.unless]
+        every = [*self.as_written, *parts, *conditions, *source.within]
+        self._top, self._read = _keys(every, first=True), _keys([*every, *SLOTS])
+        self._read |= {"key", "value", "t", "base64", "subtype"}
+
+        def ending(*kinds: str) -> list[str]:
+            return [f for name, spec in self.columns.items() if spec.type in kinds for f in self.wanted[name]]
+
+        # Under these keys a number is wanted as it was written, and under the others an object is.
+        self.verbatim = _keys([*ending("text", "json"), *parts, *conditions], last=True)
+        self.as_json = _keys(ending("json"), last=True)
+        keys = source.key if source.hash_without is None else []
+        self.identifying = _keys((field for name in keys for field in self.wanted[name]), last=True)
 
     def is_declared(self, header: str) -> bool:
         return normal(header) in self._top
 
-    def may_lead_to_one(self, key: str) -> bool:
-        return normal(key) in self._parts
-
-    def _relevant(self, keys: Mapping[FieldPath, Iterable[str]]) -> _Keys:
-        """Most of a source's files agree in these, so the walks over them are remembered."""
-        return frozenset((at, tuple(filter(self.may_lead_to_one, found))) for at, found in keys.items())
-
-    def parents(self, keys: Mapping[FieldPath, Iterable[str]]) -> set[FieldPath]:
-        """The objects whose keys matter, as declared and as far as `keys` shows other spellings."""
-        declared = {path[:size] for path in self._all for size in range(len(path))}
-        relevant = self._relevant(keys)
-        walked = (found for wanted in self._all for found in _walk(relevant, (), wanted))
-        return declared | {path for path, is_field in walked if not is_field}
-
-    def spellings(self, keys: Mapping[FieldPath, Iterable[str]]) -> dict[str, list[FieldPath]]:
-        relevant = self._relevant(keys)
-        return {
-            name: list(dict.fromkeys(path for wanted in paths for path in self._spellings(relevant, wanted)))
-            for name, paths in self._wanted.items()
-        }
-
-    def _spellings(self, keys: _Keys, wanted: FieldPath) -> list[FieldPath]:
-        # Where both `id` and `_id` are declared, neither stands in for the other.
-        others = self._as_written - {".".join(wanted)}
-        found = [path for path, is_field in _walk(keys, (), wanted) if is_field]
-        return sorted(
-            (path for path in found if ".".join(path) not in others), key=lambda path: (path != wanted, path)
-        )
+    def is_read(self, key: str) -> bool:
+        """Whether it may lead to a column's value, at any depth."""
+        return normal(key) in self._read or key.startswith("$")

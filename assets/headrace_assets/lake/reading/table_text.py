@@ -1,38 +1,49 @@
-"""Cuts CSV and TSV text into rows, each a JSON object of header to cell."""
+"""Cuts CSV and TSV text into rows, each a JSON object of header to cell.
+
+Arrow splits the cells. A line that is not one well-formed row is first made into one, or rejected.
+"""
 
 import csv
-import json
 import re
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from itertools import islice
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import count, islice
 from typing import IO, NamedTuple
 
-from headrace_assets.lake.reading.rows import Row, too_long
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from headrace_assets.lake.reading import arrays, tables
+from headrace_assets.lake.reading.arrays import Values, any_of
+from headrace_assets.lake.reading.rows import (
+    PIECE_BYTES,
+    SURROGATE,
+    Rows,
+    as_json,
+    check_width,
+    checked,
+    too_long,
+    undecodable,
+)
+from headrace_assets.lake.reading.tables import PADDING, IsDeclared
+from headrace_assets.lake.reading.to_json import to_json
+from headrace_assets.lake.reading.totals import is_label
 from headrace_resources.config.limits import Limits
+from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
 _DELIMITERS = ",;\t|"
-_LINES_SEARCHED_FOR_HEADER = 100
-_PADDING = " \t\r\n\xa0\ufeff\x1a"
-# How mongoexport writes an id in CSV.
-_OBJECT_ID = re.compile(r'^ObjectId\("?([0-9a-f]{24})"?\)$')
-_TOTAL = re.compile(r"(grand |sub)?totals?:?", re.I)
-_as_json = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+_MOST_REPEATS = 1000  # Of a group in RE2.
 
 # Rows are bounded by `limits.max_row_bytes` instead.
 csv.field_size_limit(2**31 - 1)
 
 
-# Tells whether a header names a declared field; None while there is no declaration yet.
-IsDeclared = Callable[[str], bool] | None
-
-
 class _Record(NamedTuple):
-    line: int
-    text: str
     cells: list[str]
+    # How many lines it takes.
+    size: int
     problem: str | None = None
 
 
@@ -44,104 +55,177 @@ def _lines(stream: IO[str], limits: Limits) -> Iterator[str]:
         yield line if rest is line else line + "\n"
 
 
-def _records(lines: Iterable[str], delimiter: str, limits: Limits) -> Iterator[_Record]:
-    """Leaves out empty rows. A stray quote spoils its own line only."""
-    source, again, number = iter(lines), deque[str](), 1
-    taken: list[str] = []
+@dataclass(frozen=True)
+class _Dialect:
+    delimiter: str
+    quotes: bool
+    limits: Limits
 
-    def feed() -> Iterator[str]:
-        size = 0
-        while line := again.popleft() if again else next(source, ""):
-            size = size + len(line) if taken else len(line)
-            taken.append(line)
-            if size > limits.max_row_bytes:
-                return
-            yield line
+    def record(self, held: list[str], start: int, more: Iterator[str]) -> _Record:
+        """The one at `held[start]`, which may draw on more lines. A stray quote spoils its own line only."""
 
-    reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True)
-    while True:
-        problem = None
+        def feed() -> Iterator[str]:
+            size = 0
+            for at in count(start):
+                held.extend(islice(more, int(at == len(held))))
+                if at == len(held) or (size := size + len(held[at])) > self.limits.max_row_bytes:
+                    return
+                yield held[at]
+
+        line, size = held[start], 1
+        if len(line) > self.limits.max_row_bytes:
+            return _Record([], 1, too_long(self.limits))
         try:
-            cells = next(reader)
-        except (csv.Error, StopIteration):
-            if not taken:
-                return
-            again.extendleft(reversed(taken[1:]))
-            del taken[1:]
-            reader = csv.reader(feed(), delimiter=delimiter, skipinitialspace=True, strict=True)
-            if len(taken[0]) > limits.max_row_bytes:
-                cells, problem = [], too_long(limits)
-            elif taken[0].count('"') % 2:
-                cells, problem = [], "a quote is not closed"
-            else:  # Such as a space after a closing quote.
-                cells = next(csv.reader(taken, delimiter=delimiter, skipinitialspace=True))
-        cells = [cell.strip(_PADDING) for cell in cells]
-        if problem or any(cells):
-            yield _Record(number, "".join(taken), cells, problem)
-        number += len(taken)
-        taken.clear()
+            reader = csv.reader(feed(), delimiter=self.delimiter, skipinitialspace=True, strict=True)
+            cells, size = (next(reader), reader.line_num) if self.quotes else (line.split(self.delimiter), 1)
+        except csv.Error:
+            if line.count('"') % 2:
+                return _Record([], 1, "a quote is not closed")
+            # Such as a space after a closing quote.
+            cells = next(csv.reader([line], delimiter=self.delimiter, skipinitialspace=True))
+        return _Record([cell.strip(PADDING) for cell in cells], size)
+
+    def rows(self, head: list[str]) -> list[tuple[int, list[str]]]:
+        """Those that are filled, each with the number of lines up to its end."""
+        found, at = [], 0
+        while at < len(head):
+            cells, size, _ = self.record(head, at, iter(()))
+            at += size
+            found += [(at, cells)] if any(cells) else []
+        return found
+
+    @property
+    def separator(self) -> str:
+        """For Arrow, which takes only ASCII."""
+        return self.delimiter if self.delimiter.isascii() else "\x1f"
+
+    def is_well_formed(self, lines: Values, width: int) -> Values:
+        mark = f"\\x{ord(self.separator):02x}"
+        cell = rf'(?:"(?:[^"]|"")*"| *(?:[^" {mark}][^{mark}]*)?)' if self.quotes else f"[^{mark}]*"
+        is_possible = width <= _MOST_REPEATS and self.delimiter.isascii()
+        row = rf"{cell}(?:{mark}{cell}){{{width - 1}}}" if is_possible else r"[^\s\S]"
+        return arrays.matching(lines.view(pa.binary()), row)
+
+    def line(self, cells: list[str]) -> str:
+        written = ('"' + cell.replace('"', '""') + '"' for cell in cells) if self.quotes else cells
+        return self.separator.join(written) or " "
+
+    def columns(self, text: bytes, width: int) -> list[Values]:
+        names = list(map(str, range(width)))
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(text),
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=len(text) + 1, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=self.separator,
+                quote_char=self.quotes and '"',
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
+        )
+        columns = [pc.utf8_trim(arrays.whole(cells), PADDING) for cells in table.columns]
+        wrapped = r'^ObjectId\("?([0-9a-f]{24})"?\)$'  # How mongoexport writes an id.
+        return [
+            pc.replace_substring_regex(cells, wrapped, r"\1")
+            if any_of(pc.starts_with(cells, "ObjectId("))
+            else cells
+            for cells in columns
+        ]
 
 
 def _header(
-    head: list[str], delimiters: str, is_declared: IsDeclared, limits: Limits
-) -> tuple[str, _Record] | None:
-    """The row that names most declared fields; failing that, the first one that fills the usual width."""
-    best, best_score = None, (0, False, 0)
-    for delimiter in delimiters:
-        records = [record for record in _records(head, delimiter, limits) if record.cells]
-        widths = Counter(len(record.cells) for record in records)
-        for record in records:
-            names = set(record.cells[: limits.max_columns]) - {""}
-            width = len(record.cells)
-            is_full = len(names) > max(1, width / 2)
-            score = (sum(map(is_declared, names)) if is_declared else 0, is_full, widths[width] * width)
-            if score > best_score:
-                best, best_score = (delimiter, record), score
-    return best
+    head: list[str], source: Source, is_declared: IsDeclared, limits: Limits
+) -> tuple[_Dialect, int, list[str]]:
+    """Also the number of lines before the rows, which is 0 if the source's `header` names the columns."""
+    options, unheaded = [], []
+    for delimiter in source.delimiter or _DELIMITERS:
+        dialect = _Dialect(delimiter, source.quotes or bool(source.header), limits)
+        rows = dialect.rows(head)
+        scores = tables.header_scores([cells for _, cells in rows], is_declared)
+        options += [(score, dialect, *row) for score, row in zip(scores, rows, strict=True)]
+        if source.header:
+            dialect = replace(dialect, quotes=source.quotes)
+            unheaded.append(
+                (sum(len(cells) == len(source.header) for _, cells in dialect.rows(head)), dialect)
+            )
+    best = max(options, key=lambda option: option[0], default=None)
+    if unheaded and not (best and tables.is_header_of(best[3], source.header)):
+        return max(unheaded, key=lambda option: option[0])[1], 0, source.header
+    if not best or (is_declared and not best[0][0]):
+        raise BadFileError("it is not JSON, and no row is a header that names a declared field")
+    return best[1:]
 
 
-def _unique(header: list[str]) -> list[str]:
-    names: dict[str, None] = {}
-    for position, name in enumerate(header, 1):
-        names[name if name and name not in names else f"{name or 'column'} ({position})"] = None
-    return list(names)
-
-
-def table_rows(
-    stream: IO[str], delimiter: str | None, is_declared: IsDeclared, limits: Limits
-) -> Iterator[Row]:
-    filled = (line for line in _lines(stream, limits) if line.strip())
-    head = [line[: 2**18] for line in islice(filled, _LINES_SEARCHED_FOR_HEADER)]
-    if not head:
+def table_rows(stream: IO[str], source: Source, is_declared: IsDeclared, limits: Limits) -> Iterator[Rows]:
+    head, filled = [], 0
+    for line in _lines(stream, limits):
+        head.append(SURROGATE.sub("\ufffd", line[: 2**18]))
+        if (filled := filled + bool(line.strip(PADDING))) == tables.ROWS_SEARCHED_FOR_HEADER:
+            break
+    if not filled:
         return
-    if not (found := _header(head, delimiter or _DELIMITERS, is_declared, limits)):
-        raise BadFileError("neither JSON, Parquet nor a table with a header")
-    delimiter, header = found[0], found[1].cells
-    if is_declared and not any(map(is_declared, header)):
-        raise BadFileError("it is not JSON or Parquet, and no row is a header that names a declared field")
-    if len(header) > limits.max_columns:
-        raise BadFileError(f"it has more than {limits.max_columns:,} columns (limits.max_columns)")
-    names = _unique(header)
-    named = max(position for position, name in enumerate(header, 1) if name)
-
+    dialect, done, header = _header(head, source, is_declared, limits)
+    check_width(width := len(header), limits)
+    names, named = tables.unique(header), max(at for at, name in enumerate(header, 1) if name)
+    # The empty cells of a column that the file does not name are left out of `_raw`.
+    is_kept = [bool(name and done) for name in header]
+    no_rows = arrays.texts(
+        as_json({name: cell for name, cell, kept in zip(names, cells, is_kept, strict=True) if cell or kept})
+        for cells in ([""] * width, header)  # Joined files repeat their header.
+    )
     stream.seek(0)
-    records = _records(_lines(stream, limits), delimiter, limits)
-    with suppress(StopIteration):
-        while next(records).cells != header:
-            pass
-    for line, text, cells, problem in records:
-        if cells == header:  # Files were joined.
-            continue
-        if not problem and (len(cells) < named or any(cells[len(header) :])):
-            problem = f"{len(cells)} cells where the header has {len(header)}"
-        if problem and len(cells) < named and not text.endswith("\n"):
-            raise BadFileError(f"truncated: line {line}: {problem}, and the file ends there with no newline")
-        if not (problem or all(cells)) and _TOTAL.fullmatch(cells[0]):
-            problem = "a row of totals"
-        if problem:
-            yield Row(line, text.rstrip("\n"), problem)
-            continue
-        if "ObjectId(" in text:
-            cells = [_OBJECT_ID.sub(r"\1", cell) for cell in cells]
-        kept = zip(names, header, cells, strict=False)
-        yield Row(line, _as_json({name: cell for name, given, cell in kept if given or cell}))
+    more, ahead = _lines(stream, limits), ""
+    list(islice(more, done))
+    while text := ahead + stream.read(PIECE_BYTES) + next(more, ""):
+        try:
+            encoded, damaged = text.encode(), False
+        except UnicodeError:
+            encoded, damaged = SURROGATE.sub("\ufffd", text).encode(), True
+        lines = pc.split_pattern(
+            arrays.as_strings([memoryview(encoded)[: len(encoded) - text.endswith("\n")]]), "\n"
+        ).values
+        odd = arrays.where(pc.invert(dialect.is_well_formed(lines, width)))
+        held = re.findall(r"[^\n]*\n|[^\n]+", text) if odd or damaged else []
+        if damaged:
+            odd = sorted({*odd, *(at for at, line in enumerate(held) if SURROGATE.search(line))})
+        mended, bad, problems, end = dict[int, str](), {}, {}, 0
+        for at in odd:
+            if at < end:
+                continue
+            cells, size, problem = dialect.record(held, at, more)
+            end, written = at + size, "".join(held[at : at + size])
+            mended |= dict.fromkeys(range(at, end), dialect.line([""] * width))
+            if SURROGATE.search(written):
+                problem = undecodable(getattr(stream, "encoding", ""))
+            elif is_label(first := next(filter(None, cells), "")) or not (first or problem):
+                cells += [""] * (width - len(cells))
+            if not problem and (len(cells) < named or any(cells[width:])):
+                problem = f"{len(cells)} cells where the header has {width}"
+            if problem and len(cells) < named and not written.endswith("\n"):
+                raise BadFileError(
+                    f"truncated: line {done + at + 1}: {problem}, and the file ends there with no newline"
+                )
+            if problem:
+                bad[at], problems[at] = SURROGATE.sub("\ufffd", written.rstrip("\n")), problem
+            else:
+                mended[at] = dialect.line((cells + [""] * width)[:width])
+        size = len(lines)
+        if odd:
+            encoded = bytes(arrays.as_lines(pc.coalesce(arrays.placed(mended, size), lines))) + b"\n"
+        columns = dialect.columns(encoded if encoded.endswith(b"\n") else encoded + b"\n", width)
+        last_cell = None if text.endswith("\n") else columns[named - 1][-1].as_py()
+        columns = [
+            cells if kept else arrays.filled(cells) for cells, kept in zip(columns, is_kept, strict=True)
+        ]
+        parsed = pa.StructArray.from_arrays(columns, names)
+        raw = pc.coalesce(arrays.placed(bad, size), to_json(parsed)) if bad else to_json(parsed)
+        found = [
+            pa.arange(done + 1, done + size + 1),
+            *checked(raw, arrays.placed(problems, size), limits),
+            parsed,
+        ]
+        if any_of(is_no_row := pc.or_(pc.equal(raw, no_rows[0]), pc.equal(raw, no_rows[1]))):
+            found = [values.filter(pc.invert(is_no_row)) for values in found]
+        if len(found[0]):
+            yield Rows(found[0], found[1], found[2], found[3], is_table=True, open_end=last_cell)
+        done, ahead = done + max(size, end), "".join(held[max(size, end) :])

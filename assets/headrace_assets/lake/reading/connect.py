@@ -1,0 +1,39 @@
+"""Decodes the logical types of a Kafka Connect message, such as Debezium's, that carries its schema."""
+
+import base64
+from contextlib import suppress
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+_DAY = 86_400 * 10**9
+_NANOSECONDS = {"Date": _DAY, "Timestamp": 10**6, "MicroTimestamp": 1000, "NanoTimestamp": 1}
+
+
+def _decimal(encoded: str, scale: str | int) -> dict[str, str]:
+    unscaled = int.from_bytes(base64.b64decode(encoded, validate=True), signed=True)
+    return {"$numberDecimal": str(Decimal(f"{unscaled}e{-int(scale)}"))}
+
+
+def _decoded(value: Any, schema: Any) -> Any:
+    # A value that does not fit its schema is left for its column to reject.
+    with suppress(ValueError, TypeError, LookupError, AttributeError, ArithmeticError):
+        owner, _, name = schema.get("name", "").rpartition(".")
+        if owner.startswith(("io.debezium.", "org.apache.kafka.connect.data")):
+            if name == "Decimal":
+                return _decimal(value, schema["parameters"]["scale"])
+            if name == "VariableScaleDecimal":
+                return _decimal(value["value"], value["scale"])
+            if name in _NANOSECONDS and type(value) is int:
+                time = datetime(1970, 1, 1) + timedelta(microseconds=value * _NANOSECONDS[name] // 1000)
+                return (time.date() if name == "Date" else time).isoformat()
+        parts = {part["field"]: part for part in schema.get("fields", ())}
+        if parts and isinstance(value, dict):
+            return {key: _decoded(inner, parts.get(key)) for key, inner in value.items()}
+    return value
+
+
+def with_logical_types(row: dict[str, Any]) -> dict[str, Any]:
+    return (
+        {"payload": _decoded(row["payload"], row["schema"])} if row.keys() >= {"schema", "payload"} else row
+    )

@@ -1,0 +1,133 @@
+"""What is learned of a file while its batches are typed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow.compute as pc
+
+from headrace_assets.lake.reading import arrays
+from headrace_assets.lake.reading.arrays import Values, any_of, is_empty
+from headrace_assets.lake.reading.columns import Batch
+from headrace_assets.lake.reading.delivery import Delivery
+from headrace_assets.lake.reading.fields import COUNTRY, FieldPath
+from headrace_assets.lake.reading.people import any_erased
+from headrace_assets.lake.reading.profile import MOST_FIELDS, PLAIN_NAME, SeenField, wrapped_type
+from headrace_assets.lake.reading.tree import Field
+from headrace_assets.lake.reading.values import FATAL
+
+
+def _leaves(parent: Field, readers: dict[FieldPath, str]) -> Iterator[Field]:
+    for child in parent.children.values():
+        if child.path in readers or not child.was_searched:
+            yield child
+        if child.was_searched:
+            yield from _leaves(child, readers)
+
+
+def _types(found: Field) -> Iterator[str | None]:
+    for kind, values in found.helds:
+        if kind == "object":
+            yield from map(wrapped_type, found.children) if found.children else ["object"]
+        elif kind == "text":
+            yield kind if values[0].as_py() or pc.max(pc.binary_length(values)).as_py() else None
+        elif kind != "json":
+            yield "number" if kind == "double" else kind
+
+
+@dataclass
+class Findings:
+    delivery: Delivery
+    rows: Counter[str] = field(default_factory=Counter)
+    rejected: Counter[str] = field(default_factory=Counter)
+    seen: dict[FieldPath, SeenField] = field(default_factory=dict)
+    # For a column: how many values were rejected for their type, and the first line.
+    misfits: dict[str, list[int]] = field(default_factory=dict)
+    first_reject: str | None = None
+    # The first reject that fails the file.
+    fatal: str | None = None
+    has_declared_field: bool = False
+    may_hold_erased: bool = False
+    with_no_visitor: int = 0
+    sessionless: int = 0
+
+    def add(self, batch: Batch, lake_rows: Any) -> None:
+        source, rejects = self.delivery.source, batch.rejects
+        if source.country_field or not is_empty(rejects):
+            for totals, mask in (self.rows, rejects.is_null()), (self.rejected, rejects.is_valid()):
+                for found in pc.value_counts(lake_rows[COUNTRY].filter(mask)).to_pylist():
+                    totals[found["values"] or ""] += found["counts"]
+        else:
+            self.rows[self.delivery.route.country] += batch.size
+        if not is_empty(rejects):
+            self._add_rejects(batch)
+        if self.delivery.route.source == "events":
+            with_no_visitor, sessionless = batch.sessionless()
+            self.with_no_visitor += with_no_visitor
+            self.sessionless += sessionless
+        if self.delivery.erased and not self.may_hold_erased:
+            users, visitors = (
+                [
+                    id
+                    for name in names
+                    for id in pc.unique(batch.columns[name]).drop_null().cast("string").to_pylist()
+                ]
+                for names in (source.person, source.visitor)
+            )
+            self.may_hold_erased = not is_empty(rejects) or any_erased(users, visitors, self.delivery.erased)
+        self._add_fields(batch)
+
+    def _add_rejects(self, batch: Batch) -> None:
+        lines, rejects = batch.rows.lines, batch.rejects
+
+        def first(mask: Values, reasons: Values) -> str | None:
+            row = pc.indices_nonzero(mask)[0].as_py() if any_of(mask) else None
+            return None if row is None else f"line {lines[row]}: {reasons[row]}"
+
+        self.first_reject = self.first_reject or first(rejects.is_valid(), rejects)
+        for name, complaints in batch.misfits.items():
+            self.fatal = self.fatal or first(pc.match_substring_regex(complaints, FATAL), complaints)
+            rows, line = self.misfits.get(name) or [0, lines.filter(complaints.is_valid())[0].as_py()]
+            self.misfits[name] = [rows + batch.size - complaints.null_count, line]
+        if (cell := batch.rows.open_end) and f": '{cell}' is not " in (last := rejects[-1].as_py() or ""):
+            cut = f"truncated: line {lines[-1]}: {last}, and the file ends there with no newline"
+            self.fatal = self.fatal or cut
+
+    def _add_fields(self, batch: Batch) -> None:
+        source = self.delivery.source
+        readers = {found.path: name for name, spellings in batch.found.items() for found in spellings}
+        self.has_declared_field |= bool(readers)
+        leaves = list(_leaves(batch.record, readers))
+        names = arrays.texts(leaf.path[-1] for leaf in leaves if leaf.path not in readers)
+        ids = {
+            name
+            for column in (*source.person, *source.visitor)
+            if len(names) and source.columns[column].type == "text"
+            for name in batch.columns[column].filter(pc.is_in(batch.columns[column], names)).to_pylist()
+        }
+        for leaf in leaves:
+            *parents, name = leaf.path
+            is_plain = leaf.path in readers or (PLAIN_NAME.fullmatch(name) and name not in ids)
+            path = (*parents, name if is_plain else "*")
+            if not (before := self.seen.get(path)):
+                if len(self.seen) >= MOST_FIELDS and path not in readers:
+                    continue
+                first = min(
+                    pc.indices_nonzero(values.is_valid())[0].as_py() if values.null_count else 0
+                    for _, values in leaf.helds
+                )
+                before = SeenField(path, readers.get(path, ""), [], batch.rows.lines[first].as_py(), 0)
+            rows = sum(batch.size - values.null_count for kind, values in leaf.helds if kind != "json")
+            types = sorted({*before.types, *filter(None, _types(leaf))})
+            self.seen[path] = before._replace(types=types, rows=before.rows + rows)
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        seen = sorted(self.seen.values(), key=lambda found: (not found.column, len(found.path), found.path))
+        return {
+            "rows": self.rows.total() + self.rejected.total(),
+            "fields": [[list(path), *rest] for path, *rest in seen[:MOST_FIELDS]],
+            "misfits": self.misfits,
+            "sessionless": self.sessionless,
+        }

@@ -1,0 +1,105 @@
+"""Times `headrace ingest` on the same events saved in other ways, against clean JSON Lines.
+
+Prints a Markdown table. Exits with 1 if work fails, or if a form takes more than twice as long at full size.
+"""
+
+import argparse
+import json
+import shutil
+import statistics
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+from datasets import Dataset, Delivery
+from processes import BenchmarkError
+from projects import BenchProject
+from results import machine
+
+_DAYS, _EVENTS_PER_DAY, _MOST = 3, 100_000, 2
+_CLEAN = "Clean JSON Lines"
+_TEXTS = ["messageId", "anonymousId", "userId", "type", "event", "name"]
+_TIMES = ["timestamp", "originalTimestamp", "sentAt", "receivedAt"]
+
+
+def _with_line(line: str) -> Callable[[Path, Path], None]:
+    def save(clean: Path, file: Path) -> None:
+        lines = clean.read_bytes().splitlines(keepends=True)
+        lines.insert(len(lines) // 2, f"{line}\n".encode())
+        file.write_bytes(b"".join(lines))
+
+    return save
+
+
+def _joined(clean: Path, file: Path) -> None:
+    file.write_bytes(clean.read_bytes().replace(b"\n", b""))
+
+
+def _parquet(clean: Path, file: Path) -> None:
+    duckdb.read_json(str(clean), sample_size=-1).write_parquet(str(file))
+
+
+def _csv(clean: Path, file: Path) -> None:
+    columns = dict.fromkeys(_TEXTS + _TIMES, "varchar") | dict.fromkeys(["context", "properties"], "json")
+    duckdb.read_json(str(clean), columns=columns).write_csv(str(file))
+
+
+_BAD_VALUE = json.dumps({"messageId": "bad", "anonymousId": "a", "timestamp": "soon"})
+FORMS: dict[str, Callable[[Path, Path], object]] = {
+    _CLEAN: shutil.copyfile,
+    "One bad value in each file": _with_line(_BAD_VALUE),
+    "One broken line in each file": _with_line(_BAD_VALUE[:30]),
+    "Joined JSON": _joined,
+    "Parquet": _parquet,
+    "CSV with JSON cells": _csv,
+}
+
+
+def _saved(deliveries: list[Delivery], form: str, folder: Path) -> Delivery:
+    for delivery in deliveries:
+        for clean in delivery.files("events"):
+            file = folder / clean.relative_to(delivery.folder).with_suffix("")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            FORMS[form](clean, file)
+    return Delivery(folder, sum(delivery.events for delivery in deliveries))
+
+
+def _measured(cache: Path, work: Path, scale: float, repeats: int) -> dict[str, list[float]]:
+    """For each form the median seconds, and the median CPU seconds."""
+    days = Dataset(cache, max(1, round(_EVENTS_PER_DAY * scale))).days(0, _DAYS)
+    saved = {form: _saved(days, form, work / str(number)) for number, form in enumerate(FORMS)}
+    samples: dict[str, list[tuple[float, float]]] = {form: [] for form in FORMS}
+    for _ in range(repeats):
+        for form, delivery in saved.items():
+            with BenchProject(work / "project") as project:
+                project.land([delivery], "events")
+                sample = project.ingest()
+                samples[form].append((sample.seconds, sample.cpu_seconds))
+    return {form: list(map(statistics.median, zip(*found, strict=True))) for form, found in samples.items()}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repeats", type=int, default=3, help="runs behind each median (default: 3)")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the events")
+    parser.add_argument("--cache", type=Path, help="keeps the generated data in this folder for next time")
+    options, _ = parser.parse_known_args()  # `make bench` gives both scripts the same options.
+    with tempfile.TemporaryDirectory(prefix="headrace-bench-") as work:
+        try:
+            cache = (options.cache or Path(work, "data")).resolve()
+            found = _measured(cache, Path(work), options.scale, options.repeats)
+        except BenchmarkError as error:
+            print(error, file=sys.stderr)
+            return 1
+    clean, clean_cpu = found[_CLEAN]
+    print("| Saved as | Seconds | Against clean | CPU seconds | Against clean |\n|---|--:|--:|--:|--:|")
+    for form, (seconds, cpu) in found.items():
+        print(f"| {form} | {seconds:.2f} | {seconds / clean:.2f} x | {cpu:.2f} | {cpu / clean_cpu:.2f} x |")
+    print(f"\n{machine()}")
+    return options.scale == 1 and any(seconds > _MOST * clean for seconds, _ in found.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,185 @@
+# A preset lies between a source's defaults and its own settings. Two keys are a preset's alone:
+#   told_by   a regular expression that the first row of the vendor's files holds
+#   only_for  the one source that it fits
+
+ga4:
+  only_for: events
+  told_by: '"user_pseudo_id"|"event_timestamp".*"event_params"'
+  columns:
+    # A batch shares one time, so only the parameters tell its events apart.
+    message_id:
+      from: []
+      join: [stream_id, user_pseudo_id, event_timestamp, event_name, batch_event_index, event_params]
+    anonymous_id: {from: user_pseudo_id}
+    type: {from: event_name, values: {page_view: page, screen_view: screen, "*": track}}
+    event: {from: event_name}
+    timestamp: {from: event_timestamp}
+    screen_name: {from: [event_params.firebase_screen, event_params.firebase_screen_class]}
+    page_url: {from: event_params.page_location}
+    referrer: {from: event_params.page_referrer}
+    platform: {from: platform}
+    # GA4 also fills these from the referrer, even for an ad's click. Those are left to the URL and referrer.
+    campaign_source:
+      from: [collected_traffic_source.manual_source, event_params.source]
+      unless: &from_referrer
+        collected_traffic_source.manual_medium: [organic, referral, (none)]
+        event_params.medium: [organic, referral, (none)]
+      values: &not_set {(not set): "", (direct): ""}
+    campaign_medium:
+      {from: [collected_traffic_source.manual_medium, event_params.medium], unless: *from_referrer, values: *not_set}
+    campaign_name:
+      {from: [collected_traffic_source.manual_campaign_name, event_params.campaign], unless: *from_referrer, values: *not_set}
+    order_id: {from: [ecommerce.transaction_id, event_params.transaction_id], values: *not_set}
+
+snowplow:
+  only_for: events
+  told_by: '^([^\t\n]*\t){130}[^\t]*(\n|$)|"collector_tstamp"'
+  quotes: false
+  header: [
+    app_id, platform, etl_tstamp, collector_tstamp, dvce_created_tstamp, event, event_id, txn_id, name_tracker,
+    v_tracker, v_collector, v_etl, user_id, user_ipaddress, user_fingerprint, domain_userid, domain_sessionidx,
+    network_userid, geo_country, geo_region, geo_city, geo_zipcode, geo_latitude, geo_longitude, geo_region_name,
+    ip_isp, ip_organization, ip_domain, ip_netspeed, page_url, page_title, page_referrer, page_urlscheme,
+    page_urlhost, page_urlport, page_urlpath, page_urlquery, page_urlfragment, refr_urlscheme, refr_urlhost,
+    refr_urlport, refr_urlpath, refr_urlquery, refr_urlfragment, refr_medium, refr_source, refr_term, mkt_medium,
+    mkt_source, mkt_term, mkt_content, mkt_campaign, contexts, se_category, se_action, se_label, se_property,
+    se_value, unstruct_event, tr_orderid, tr_affiliation, tr_total, tr_tax, tr_shipping, tr_city, tr_state,
+    tr_country, ti_orderid, ti_sku, ti_name, ti_category, ti_price, ti_quantity, pp_xoffset_min, pp_xoffset_max,
+    pp_yoffset_min, pp_yoffset_max, useragent, br_name, br_family, br_version, br_type, br_renderengine, br_lang,
+    br_features_pdf, br_features_flash, br_features_java, br_features_director, br_features_quicktime,
+    br_features_realplayer, br_features_windowsmedia, br_features_gears, br_features_silverlight, br_cookies,
+    br_colordepth, br_viewwidth, br_viewheight, os_name, os_family, os_manufacturer, os_timezone, dvce_type,
+    dvce_ismobile, dvce_screenwidth, dvce_screenheight, doc_charset, doc_width, doc_height, tr_currency,
+    tr_total_base, tr_tax_base, tr_shipping_base, ti_currency, ti_price_base, base_currency, geo_timezone,
+    mkt_clickid, mkt_network, etl_tags, dvce_sent_tstamp, refr_domain_userid, refr_device_tstamp, derived_contexts,
+    domain_sessionid, derived_tstamp, event_vendor, event_name, event_format, event_version, event_fingerprint,
+    true_tstamp,
+  ]
+  columns:
+    # Two events can share an id; only true copies share the fingerprint too.
+    message_id: {from: [], join: [event_id, event_fingerprint]}
+    anonymous_id: {from: [domain_userid, network_userid]}
+    type: {from: [event_name, event], values: {page_view: page, screen_view: screen, "*": track}}
+    event: {from: [se_action, event_name, event]}
+    timestamp: {from: derived_tstamp}
+    original_timestamp: {from: dvce_created_tstamp}
+    sent_at: {from: dvce_sent_tstamp}
+    received_at: {from: collector_tstamp}
+    page_url: {from: page_url}
+    page_path: {from: page_urlpath}
+    referrer: {from: page_referrer}
+    user_agent: {from: useragent}
+    device_category: {from: [dvce_type, platform], values: {computer: desktop, mob: mobile, web: ""}}
+    campaign_source: {from: mkt_source}
+    campaign_medium: {from: mkt_medium}
+    campaign_name: {from: mkt_campaign}
+    order_id: {from: [tr_orderid, ti_orderid]}
+
+amplitude:
+  only_for: events
+  told_by: '^(?=[\s\S]*"event_type")(?=[\s\S]*"event_time")(?=[\s\S]*"(amplitude_id|\$insert_id)")'
+  columns:
+    # A client's retry has a new uuid and the same $insert_id. event_id is only a counter.
+    message_id: {from: [], join: [device_id, event_type, [$insert_id, uuid]]}
+    anonymous_id: {from: device_id}
+    type:
+      from: event_type
+      values: {"[Amplitude] Page Viewed": page, "[Amplitude] Screen Viewed": screen, "*": track}
+    event: {from: event_type}
+    timestamp: {from: event_time}
+    received_at: {from: server_received_time}
+    screen_name: {from: "event_properties.[Amplitude] Screen Name"}
+    page_url: {from: ["event_properties.[Amplitude] Page Location", "event_properties.[Amplitude] Page URL"]}
+    page_path: {from: "event_properties.[Amplitude] Page Path"}
+    referrer: {from: [event_properties.referrer, "event_properties.[Amplitude] Previous Page Location"]}
+    platform: {from: platform}
+    device_category:
+      from: device_family
+      values: &devices
+        {apple iphone: mobile, iphone: mobile, ipod touch: mobile, ios: mobile, android: mobile, apple ipad: tablet,
+         ipad: tablet, ipados: tablet, windows: desktop, mac: desktop, mac os x: desktop, linux: desktop,
+         chrome os: desktop, chromium os: desktop, "*": ""}
+    campaign_source: {from: event_properties.utm_source}
+    campaign_medium: {from: event_properties.utm_medium}
+    campaign_name: {from: event_properties.utm_campaign}
+    order_id: {from: [event_properties.order_id, event_properties.transaction_id]}
+
+mixpanel:
+  only_for: events
+  told_by: '"properties"[\s\S]*"(mp_processing_time_ms|mp_lib|\$mp_api_timestamp_ms)"'
+  columns:
+    message_id: {from: [], join: [event, properties.distinct_id, properties.time, properties.$insert_id]}
+    anonymous_id: {from: [properties.$device_id, properties.distinct_id]}
+    user_id: {from: properties.$user_id}
+    type: {from: event, values: {$mp_web_page_view: page, "*": track}}
+    timestamp: {from: properties.time}
+    received_at: {from: properties.mp_processing_time_ms}
+    page_url: {from: properties.$current_url}
+    page_path: {from: properties.current_url_path}
+    referrer: {from: properties.$referrer, values: {$direct: ""}}
+    device_category: {from: [properties.$device, properties.$os], values: *devices}
+    # On the web these stick to later visits, and the URL tells better.
+    campaign_source: {from: properties.utm_source, unless: &has_url {properties.$current_url: "*"}}
+    campaign_medium: {from: properties.utm_medium, unless: *has_url}
+    campaign_name: {from: properties.utm_campaign, unless: *has_url}
+    order_id: {from: [properties.order_id, properties.transaction_id]}
+
+posthog:
+  only_for: events
+  told_by: '"elements_chain"|^(?=[\s\S]*"uuid")(?=[\s\S]*"distinct_id")(?=[\s\S]*"properties")'
+  columns:
+    message_id: {from: uuid}
+    anonymous_id: {from: [properties.$device_id, properties.$anon_distinct_id, distinct_id]}
+    user_id: {from: properties.$user_id}
+    type: {from: event, values: {$pageview: page, $screen: screen, $identify: identify, "*": track}}
+    received_at: {from: created_at}
+    screen_name: {from: properties.$screen_name}
+    page_url: {from: properties.$current_url}
+    page_path: {from: properties.$pathname}
+    referrer: {from: properties.$referrer, values: {$direct: ""}}
+    user_agent: {from: properties.$raw_user_agent}
+    device_category: {from: properties.$device_type}
+    campaign_source: {from: properties.utm_source}
+    campaign_medium: {from: properties.utm_medium}
+    campaign_name: {from: properties.utm_campaign}
+    order_id: {from: [properties.order_id, properties.transaction_id]}
+
+# With or without its schema, wrapped or flattened by ExtractNewRecordState.
+debezium:
+  told_by: '^(?=[\s\S]*"(before|after)"\s*:)(?=[\s\S]*"op"\s*:)|"__deleted"'
+  within: [after, before, payload.after, payload.before, payload]
+  skip: '^\{\s*"schema"\s*:\s*null\s*,\s*"payload"\s*:\s*null\s*\}$'
+  connect_types: true
+  decimal: "."
+  unchanged: __debezium_unavailable_value
+  shape: changes
+  version: changed_at
+  tombstone: deleted
+  columns:
+    changed_at: {type: timestamp, from: [$.source.ts_ms, $.payload.source.ts_ms]}
+    deleted:
+      type: boolean
+      from: [$.op, $.payload.op, __deleted, deleted]
+      values: {d: "true", c: "", u: "", r: ""}
+
+airbyte:
+  told_by: '"_airbyte_(data|raw_id|ab_id)"'
+  within: _airbyte_data
+  shape: changes
+  version: changed_at
+  tombstone: deleted
+  columns:
+    changed_at: {type: timestamp, from: [_ab_cdc_updated_at, $._airbyte_extracted_at, $._airbyte_emitted_at]}
+    deleted: {type: boolean, from: [_ab_cdc_deleted_at, deleted]}
+
+# A tap's own messages, or the flat rows that a target wrote.
+singer:
+  told_by: '"_sdc_\w+"|^(?=[\s\S]*"type"\s*:\s*"(RECORD|SCHEMA)")(?=[\s\S]*"stream")'
+  within: record
+  skip: '"type"\s*:\s*"(SCHEMA|STATE|ACTIVATE_VERSION)"'
+  shape: changes
+  version: changed_at
+  tombstone: deleted
+  columns:
+    changed_at: {type: timestamp, from: [_sdc_extracted_at, $.time_extracted, _sdc_batched_at, _sdc_deleted_at, updated_at]}
+    deleted: {type: boolean, from: [_sdc_deleted_at, deleted]}

@@ -1,0 +1,180 @@
+"""Each preset on made-up records in its vendor's shape."""
+
+import json
+from datetime import date, datetime
+from decimal import Decimal
+
+import duckdb
+import pytest
+
+from headrace_resources.config.loading import preset_settings
+from headrace_resources.errors import BadFileError, UsageError
+from support.projects import jsonl
+from support.reading import read, read_again
+
+TEN, EPOCH = datetime(2026, 5, 4, 10), 1777888800
+URL, GOOGLE = "https://shop.example/sale", "https://www.google.com/"
+
+
+def ga4(name="page_view", **params):
+    slots = {str: "string_value", int: "int_value", float: "double_value"}
+    params = {"page_location": URL, "page_referrer": GOOGLE, "ga_session_id": EPOCH} | params
+    return {
+        "event_timestamp": str(EPOCH * 10**6),
+        "event_name": name,
+        "event_params": [{"key": key, "value": {slots[type(value)]: value}} for key, value in params.items()],
+        "user_pseudo_id": "v",
+        "user_id": "u",
+        "device": {"category": "mobile"},
+        "ecommerce": {"transaction_id": "(not set)"},
+    }
+
+
+def snowplow(**cells):
+    cells |= {"event": "page_view", "event_id": "e", "domain_userid": "v", "user_id": "u", "platform": "mob"}
+    cells |= {"derived_tstamp": f"{TEN}.000", "page_url": URL, "page_referrer": GOOGLE, "page_title": '"Sale'}
+    return "\t".join(cells.get(name, "") for name in preset_settings("events", "snowplow")["header"])
+
+
+WEB = {"$device_id": "v", "$user_id": "u", "$current_url": URL, "$referrer": GOOGLE, "order_id": "o"}
+EVENTS = {
+    "ga4": ga4(transaction_id="o"),
+    "snowplow": snowplow(tr_orderid="o"),
+    "amplitude": {
+        **{"uuid": "e", "$insert_id": "i", "device_id": "v", "user_id": "u", "device_family": "Apple iPhone"},
+        **{"event_type": "[Amplitude] Page Viewed", "event_time": f"{TEN}.000000"},
+        "event_properties": {"[Amplitude] Page Location": URL, "referrer": GOOGLE, "order_id": "o"},
+    },
+    "mixpanel": {
+        "event": "$mp_web_page_view",
+        "properties": WEB | {"time": EPOCH, "$os": "iOS", "mp_lib": "web", "utm_source": "last week's"},
+    },
+    "posthog": {
+        **{"uuid": "e", "event": "$pageview", "distinct_id": "u", "timestamp": f"{TEN}+00:00"},
+        **{"elements_chain": "", "properties": json.dumps(WEB | {"$device_type": "Mobile"})},
+    },
+}
+
+
+@pytest.mark.parametrize("preset", EVENTS)
+def test_a_vendors_page_view_needs_its_preset_and_nothing_else(sandbox, preset):
+    with pytest.raises(BadFileError, match=f"sources.events.preset: {preset}"):
+        read(sandbox, "events", jsonl(EVENTS[preset]))
+    sandbox.configure(sources={"events": {"preset": preset}})
+    found = read(sandbox, "events", jsonl(EVENTS[preset]))
+    columns = "anonymous_id, user_id, type, timestamp, page_url, referrer, "
+        "device_category, order_id, campaign_source"
+    assert found.good(columns) == [("v", "u", "page", TEN, URL, GOOGLE, "mobile", "o", None)]
+    assert read_again(sandbox, "events", found).select("*") == found.select("*")
+
+
+def test_ga4s_events_of_one_instant_differ_by_their_parameters_in_any_order_or_format(sandbox):
+    sandbox.configure(sources={"events": {"preset": "ga4"}})
+    first = ga4("add_to_cart", value=1.5)
+    copy = first | {"event_params": first["event_params"][::-1], "traffic_source": {"name": "later"}}
+    lines = read(sandbox, "events", jsonl(first, copy, ga4("add_to_cart", value=2.5)))
+    one, same, other = lines.values("message_id")
+    assert one == same != other
+    duckdb.read_json(str(sandbox.land("j", first))).write_parquet(str(file := sandbox.root / "ga4.parquet"))
+    assert read(sandbox, "events", file.read_bytes()).values("message_id") == [one]
+
+
+def test_ga4s_campaign_counts_only_where_it_is_not_made_from_the_referrer(sandbox):
+    sandbox.configure(sources={"events": {"preset": "ga4"}})
+    rows = [
+        ga4() | {"collected_traffic_source": {"manual_source": "letter", "manual_medium": "email"}},
+        ga4(source="letter", medium="email"),
+        ga4(source="google", medium="organic", campaign="(organic)"),
+    ]
+    found = read(sandbox, "events", jsonl(*rows)).good("campaign_source, campaign_medium, campaign_name")
+    assert found == [("letter", "email", None)] * 2 + [(None, None, None)]
+
+
+def test_a_manifest_has_no_rows_but_a_table_of_that_name_has(sandbox, monkeypatch):
+    monkeypatch.setattr("support.reading.PATH", "a_manifest.json")
+    assert read(sandbox, "users", '{"files": ["a-0.jsonl"]}').select("*") == []
+    assert read(sandbox, "users", '{"_id": "a"}').values("id") == ["a"]
+
+
+def debezium(op, second, before=None, after=None):
+    return {"before": before, "after": after, "op": op, "source": {"ts_ms": (EPOCH + second) * 1000}}
+
+
+PAID, LATER = {"id": "o", "status": "paid"}, TEN.replace(second=1)
+CHANGES = {
+    "debezium": [debezium("c", 0, after=PAID), debezium("d", 1, {"id": "o"}), "null"],
+    "debezium flattened": [
+        PAID | {"__deleted": "false", "__source_ts_ms": EPOCH * 1000},
+        {"id": "o", "__deleted": "true", "__source_ts_ms": EPOCH * 1000 + 1000},
+    ],
+    "debezium with a schema": [
+        {"schema": {}, "payload": debezium("r", 0, after=PAID)},
+        {"schema": {}, "payload": debezium("d", 1, {"id": "o"})},
+        {"schema": None, "payload": None},
+    ],
+    "airbyte": [
+        {"_airbyte_emitted_at": EPOCH * 1000, "_airbyte_data": PAID},
+        {
+            "_airbyte_data": json.dumps(
+                {"id": "o", "_ab_cdc_updated_at": f"{LATER}", "_ab_cdc_deleted_at": f"{LATER}"}
+            )
+        },
+    ],
+    "singer": [
+        {"type": "SCHEMA", "stream": "orders", "schema": {}},
+        {"type": "RECORD", "record": PAID, "time_extracted": f"{TEN}Z"},
+        {"id": "o", "_sdc_deleted_at": f"{LATER}Z"},
+        {"type": "STATE", "value": {}},
+    ],
+}
+
+
+@pytest.mark.parametrize("case", CHANGES)
+def test_changes_and_deletes_are_unwrapped(sandbox, case):
+    preset = case.split()[0]
+    try:
+        named = read(sandbox, "transactions", jsonl(*CHANGES[case])).parsed.profile["preset"]
+    except BadFileError as error:
+        named = str(error)
+    assert preset in named
+    sandbox.configure(sources={"transactions": {"preset": preset}})
+    found = read(sandbox, "transactions", jsonl(*CHANGES[case]))
+    assert found.select("id, status, changed_at, coalesce(deleted, false), _reject") == [
+        ("o", "paid", TEN, False, None),
+        ("o", None, LATER, True, None),
+    ]
+
+
+def test_a_value_that_an_update_cleared_is_not_taken_from_before(sandbox):
+    sandbox.configure(sources={"transactions": {"preset": "debezium"}})
+    update = debezium("u", 0, PAID, {"id": "o", "status": None})
+    assert read(sandbox, "transactions", jsonl(update)).good("id, status") == [("o", None)]
+
+
+def test_base64_decimals_need_their_schema(sandbox):
+    sandbox.configure(sources={"transactions": {"preset": "debezium", "columns": {"due": "date"}}})
+    fields = [
+        {"field": "amount", "name": "org.apache.kafka.connect.data.Decimal", "parameters": {"scale": "2"}},
+        {"field": "due", "name": "io.debezium.time.Date"},
+    ]
+    changes = [debezium("c", 0, after=PAID | {"amount": amount, "due": 20577}) for amount in ("D6o=", "/w==")]
+    schema = {"fields": [{"field": "after", "fields": fields}]}
+    found = read(
+        sandbox, "transactions", jsonl(*({"schema": schema, "payload": change} for change in changes))
+    )
+    assert found.good("amount, due") == [(Decimal(amount), date(2026, 5, 4)) for amount in ("40.10", "-0.01")]
+    with pytest.raises(BadFileError, match=r"line 1: amount: 'D6o=' .*`decimal\.handling\.mode`"):
+        read(sandbox, "transactions", jsonl(changes[0], *[debezium("c", 0, after=PAID)] * 3))
+
+
+@pytest.mark.parametrize(
+    ("sources", "message"),
+    [
+        ({"events": {"preset": "ga"}}, "did you mean 'ga4'"),
+        ({"users": {"preset": "ga4"}}, "for the source events"),
+    ],
+)
+def test_a_wrong_preset_is_explained(sandbox, sources, message):
+    with pytest.raises(UsageError, match=message):
+        sandbox.configure(sources=sources)
+        assert sandbox.project.config
