@@ -29,6 +29,8 @@ events:
     campaign_source: {from: context.campaign.source, lenient: true}
     campaign_medium: {from: context.campaign.medium, lenient: true}
     campaign_name: {from: context.campaign.name, lenient: true}
+    campaign_term: {from: context.campaign.term, lenient: true}
+    campaign_content: {from: context.campaign.content, lenient: true}
     order_id: {from: properties.order_id, lenient: true}
     context_active: {type: boolean, from: context.active, lenient: true}
 

@@ -29,6 +29,8 @@ ga4:
       {from: [collected_traffic_source.manual_medium, event_params.medium], unless: *from_referrer, values: *not_set}
     campaign_name:
       {from: [collected_traffic_source.manual_campaign_name, event_params.campaign], unless: *from_referrer, values: *not_set}
+    campaign_term: {from: [collected_traffic_source.manual_term, event_params.term], unless: *from_referrer}
+    campaign_content: {from: [collected_traffic_source.manual_content, event_params.content], unless: *from_referrer}
     order_id: {from: [ecommerce.transaction_id, event_params.transaction_id], values: *not_set}
 
 snowplow:
@@ -73,6 +75,8 @@ snowplow:
     campaign_source: {from: mkt_source}
     campaign_medium: {from: mkt_medium}
     campaign_name: {from: mkt_campaign}
+    campaign_term: {from: mkt_term}
+    campaign_content: {from: mkt_content}
     order_id: {from: [tr_orderid, ti_orderid]}
 
 amplitude:
@@ -102,6 +106,8 @@ amplitude:
     campaign_source: {from: event_properties.utm_source}
     campaign_medium: {from: event_properties.utm_medium}
     campaign_name: {from: event_properties.utm_campaign}
+    campaign_term: {from: event_properties.utm_term}
+    campaign_content: {from: event_properties.utm_content}
     order_id: {from: [event_properties.order_id, event_properties.transaction_id]}
 
 mixpanel:
@@ -122,6 +128,8 @@ mixpanel:
     campaign_source: {from: properties.utm_source, unless: &has_url {properties.$current_url: "*"}}
     campaign_medium: {from: properties.utm_medium, unless: *has_url}
     campaign_name: {from: properties.utm_campaign, unless: *has_url}
+    campaign_term: {from: properties.utm_term, unless: *has_url}
+    campaign_content: {from: properties.utm_content, unless: *has_url}
     order_id: {from: [properties.order_id, properties.transaction_id]}
 
 posthog:
@@ -142,6 +150,8 @@ posthog:
     campaign_source: {from: properties.utm_source}
     campaign_medium: {from: properties.utm_medium}
     campaign_name: {from: properties.utm_campaign}
+    campaign_term: {from: properties.utm_term}
+    campaign_content: {from: properties.utm_content}
     order_id: {from: [properties.order_id, properties.transaction_id]}
 
 # With or without its schema, wrapped or flattened by ExtractNewRecordState.

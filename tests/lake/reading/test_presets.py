@@ -62,8 +62,8 @@ def test_a_vendors_page_view_needs_its_preset_and_nothing_else(sandbox, preset):
         read(sandbox, "events", jsonl(EVENTS[preset]))
     sandbox.configure(sources={"events": {"preset": preset}})
     found = read(sandbox, "events", jsonl(EVENTS[preset]))
-    columns = "anonymous_id, user_id, type, timestamp, page_url, referrer, "
-        "device_category, order_id, campaign_source"
+    columns = "anonymous_id, user_id, type, timestamp, page_url, referrer"
+    columns += ", device_category, order_id, campaign_source"
     assert found.good(columns) == [("v", "u", "page", TEN, URL, GOOGLE, "mobile", "o", None)]
     assert read_again(sandbox, "events", found).select("*") == found.select("*")
 

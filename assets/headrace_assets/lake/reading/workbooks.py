@@ -86,7 +86,10 @@ def workbook_rows(file: IO[bytes], source: Source, is_declared: IsDeclared, limi
         if source.sheet and source.sheet not in book.sheet_names:
             raise BadFileError(f"it has no sheet named {source.sheet}")
         names = [source.sheet] if source.sheet else shown
-        headers = {name: _header(book.get_sheet_by_name(name, load_merged_cells=True), source, is_declared) for name in names}
+        headers = {
+            name: _header(book.get_sheet_by_name(name, load_merged_cells=True), source, is_declared)
+            for name in names
+        }
     except CalamineError as error:
         raise BadFileError(f"truncated or damaged workbook: {error}") from None
     most = max((declared for declared, _, _ in headers.values()), default=-1)
