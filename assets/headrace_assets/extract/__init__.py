@@ -1,0 +1,1 @@
+"""MongoDB to pages of BSON: a snapshot once, and then the change stream."""
