@@ -12,6 +12,7 @@ from dagster import (
     AssetCheckKey,
     AssetCheckResult,
     AssetCheckSeverity,
+    AssetExecutionContext,
     AssetKey,
     AssetMaterialization,
     AssetObservation,
@@ -110,7 +111,7 @@ class Step:
         if key in self._assets:
             for day in self.context.partition_keys if days is not None and self.own_days else ():
                 counted = others.pop(day, {"dagster/partition_row_count": 0})
-                self.context.get_step_execution_context().add_asset_metadata(counted, key, day)
+                AssetExecutionContext.get().add_asset_metadata(counted, key, day)
         for day, counted in others.items():
             # The asset's page reads the table's figures from its newest event.
             is_newest = key not in self._assets and day == next(reversed(others))

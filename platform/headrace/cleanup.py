@@ -1,4 +1,4 @@
-"""Deletes old runs and their folders. Dagster's own `retention` setting deletes old ticks."""
+"""Deletes old runs and superseded lake files. Dagster's own `retention` setting deletes old ticks."""
 
 import shutil
 from collections.abc import Iterator
@@ -18,6 +18,8 @@ from dagster import (
 )
 
 from headrace.runs import FINISHED
+from headrace_assets.lake.cleaning import delete_superseded
+from headrace_assets.steps import HeadraceResource
 
 
 def _later_materializations(instance: DagsterInstance, run_id: str) -> Iterator[bool]:
@@ -50,6 +52,15 @@ def delete_runs(context: OpExecutionContext, config: CleanUpConfig) -> None:
     context.log.info("Deleted %d runs older than %d days.", deleted, config.keep_days)
 
 
-@job(executor_def=in_process_executor, description="Deletes old runs and their logs. It touches no data.")
+@op
+def delete_versions(context: OpExecutionContext, headrace: HeadraceResource) -> None:
+    with headrace.step(context) as step:
+        project, days = step.project, step.project.config.schedules.keep_versions_days
+        deleted = delete_superseded(project.lake, project.ledger, days * 86400)
+    context.log.info("Deleted %d lake files that were superseded over %d days ago.", deleted, days)
+
+
+@job(executor_def=in_process_executor, description="Deletes old runs, and lake files that no longer count.")
 def clean_up() -> None:
     delete_runs()
+    delete_versions()

@@ -58,7 +58,7 @@ def build_schedules(project: Project, pipeline: Definitions) -> list[ScheduleDef
             schedule,
             job=clean_up,
             run_config=clean_up_run_config(settings.keep_runs_days),
-            description=f"Deletes runs older than {settings.keep_runs_days} days.",
+            description=f"Deletes runs older than {settings.keep_runs_days} days, and superseded lake files.",
         ),
     }
     return [

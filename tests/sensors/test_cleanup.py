@@ -4,6 +4,7 @@ from pathlib import Path
 from dagster import DagsterRun, StaticPartitionsDefinition, asset, materialize
 
 from headrace.cleanup import clean_up, delete_old_runs
+from headrace.jobs import resources
 from headrace.run_configs import clean_up_run_config
 
 
@@ -12,7 +13,7 @@ def table() -> None:
     pass
 
 
-def test_old_runs_go_unless_a_partition_would_look_missing(instance):
+def test_old_runs_go_unless_a_partition_would_look_missing(sandbox, instance):
     days = ["monday", "tuesday", "tuesday"]
     runs = [materialize([table], partition_key=day, instance=instance).run_id for day in days]
     unfinished = instance.add_run(DagsterRun("update")).run_id
@@ -20,7 +21,9 @@ def test_old_runs_go_unless_a_partition_would_look_missing(instance):
     for folder in folders:
         (folder / "compute_logs").mkdir(parents=True, exist_ok=True)
 
-    clean_up.execute_in_process(clean_up_run_config(keep_days=1), instance=instance)
+    clean_up.execute_in_process(
+        clean_up_run_config(keep_days=1), instance, resources=resources(sandbox.project)
+    )
     assert all(folder.exists() for folder in folders)
 
     assert delete_old_runs(instance, datetime.now(UTC) + timedelta(days=1)) == 2

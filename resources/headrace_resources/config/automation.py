@@ -47,3 +47,5 @@ class ScheduleSettings(Section):
     verify_days: int = Field(default=3, ge=1)
     clean_up: Cron | None = "30 3 * * *"
     keep_runs_days: int = Field(default=90, ge=1)
+    # A ledger restored from a backup names versions that have been superseded since.
+    keep_versions_days: int = Field(default=7, ge=1)
