@@ -123,3 +123,27 @@ referrals:
     referee_id: {from: refereeId}
     updated_at: {type: timestamp, from: updatedAt}
     deleted: boolean
+
+exchange_rates:
+  description: Units of the reporting currency for one unit of a currency, from a date on.
+  shape: changes
+  per_country: false
+  key: [date, currency]
+  required: [rate]
+  columns:
+    date: date
+    currency: {lowercase: true}
+    rate: decimal
+
+ad_spend:
+  description: What a campaign cost on a date.
+  shape: changes
+  key: [date, source, medium, campaign]
+  required: [amount]
+  columns:
+    date: date
+    source: {lowercase: true, default: (not set)}
+    medium: {lowercase: true, default: (not set)}
+    campaign: {lowercase: true, default: (not set)}
+    amount: decimal
+    currency: text

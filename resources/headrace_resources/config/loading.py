@@ -109,9 +109,23 @@ def preset_settings(source: str, name: Any) -> dict[str, Any]:
     return preset
 
 
+def _is_another(own: dict[str, Any], built_in: dict[str, Any]) -> bool:
+    """Whether it declares a whole source, and does not just adjust the built-in one of its name."""
+    types = {name: spec.get("type", "text") for name, spec in built_in["columns"].items()}
+    columns = own.get("columns", {})
+    fits = all(
+        name in types and (not isinstance(spec, dict) or spec.get("type", types[name]) == types[name])
+        for name, spec in columns.items()
+    )
+    return bool(columns) and ("key" in own or "shape" in own or not fits)
+
+
 def _sources(given: dict[str, Any]) -> dict[str, Any]:
     defaults = _spelled_out(_read(Path(__file__).with_name("default_sources.yaml")))
     own = _spelled_out(given)
+    for name in ("exchange_rates", "ad_spend"):  # Common names for a project's own sources.
+        if _is_another(own.get(name, {}), defaults[name]):
+            del defaults[name]
     presets = {
         name: preset_settings(name, source["preset"]) for name, source in own.items() if source.get("preset")
     }
@@ -124,10 +138,10 @@ def _sources(given: dict[str, Any]) -> dict[str, Any]:
                     f"headrace.yaml: sources.{name}.columns.{column}.type: the models need {needed}; "
                     "declare a second column for the other type"
                 )
-        if sources[name].get("per_country") is False:
+        if sources[name].get("per_country", True) != (needed := default.get("per_country", True)):
+            advice = "; set `country` to put all its files in one" * needed
             raise UsageError(
-                f"headrace.yaml: sources.{name}.per_country: the models need a country; "
-                "set `country` to put all its files in one"
+                f"headrace.yaml: sources.{name}.per_country: the models need {str(needed).lower()}{advice}"
             )
         if sources[name]["key"] not in (default["key"], [default["key"]]):
             raise UsageError(

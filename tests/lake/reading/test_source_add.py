@@ -120,3 +120,10 @@ def test_a_vendors_file_gets_its_preset(sandbox):
     added, source, types = add(sandbox, "plans", jsonl(change))
     assert (source.preset, source.key, source.version, added.doubts) == ("debezium", ["id"], "changed_at", [])
     assert types == {"changed_at": "timestamp", "deleted": "boolean", "id": "text", "price": "decimal"}
+
+
+def test_a_source_of_ones_own_named_ad_spend_is_not_merged_with_the_built_in_one(sandbox):
+    sandbox.configure(sources={"ad_spend": {"columns": {"day": "date", "amount": "float"}}})
+    assert list(sandbox.project.config.sources["ad_spend"].columns) == ["day", "amount"]
+    sandbox.configure(sources={"ad_spend": {"columns": {"amount": {"from": "cost"}}}})
+    assert sandbox.project.config.sources["ad_spend"].key == ["date", "source", "medium", "campaign"]

@@ -11,6 +11,9 @@ _USER = "user_id customer_id buyer_id client_id member_id account_id customer us
 # What other exports call a column, likeliest first.
 _OTHER_NAMES = {
     "transactions.id": "transaction_id order_id order_number order_no order invoice_id invoice_no",
+    "ad_spend.amount": "cost spend amount_spent",
+    "ad_spend.date": "day",
+    "ad_spend.campaign": "campaign_name",
     "users.id": _USER,
     "message_id": "event_id id uuid",
     "anonymous_id": "visitor_id device_id client_id cookie_id visitor",
