@@ -44,6 +44,7 @@ def test_only_what_headrace_built_and_no_longer_builds_is_dropped(tmp_path):
     rebuild(sandbox.project)  # It replaces the marks, and must not forget these tables.
     sandbox.update()
     memos = {"raw.memos_sg", "raw._changes_raw_memos", "staging.stg_memos", "raw._changes_stg_memos"}
+    memos.add("raw._days_stg_memos")
     assert tables(sandbox) == memos | {"marts.by_hand", "marts.history", "marts.taken_over"}
 
     sandbox.project.warehouse.execute(["create table marts.plain as select 'mine' as whose"])

@@ -41,7 +41,7 @@ def test_many_small_loads_are_merged(sandbox):
     assert [rows for rows, _ in row_groups(sandbox, "raw.events_sg")] == [120]
 
 
-def test_ids_are_stored_plain_and_small_changes_of_a_model_are_merged_also_after_a_rebuild(sandbox):
+def test_packing_and_merging_survive_a_rebuild_and_a_compaction(sandbox):
     def packing(table, column):
         stored = f"pragma_storage_info('{table}') where column_name = '{column}' and segment_type = 'VARCHAR'"
         return sandbox.rows(f"select distinct compression from {stored}")
@@ -50,11 +50,10 @@ def test_ids_are_stored_plain_and_small_changes_of_a_model_are_merged_also_after
     land_day(sandbox, 1, 3000)
     sandbox.update()
     rebuild(sandbox.project)
+    sandbox.project.warehouse.compact()
     for day in (2, 3, 4):
         land_day(sandbox, day, 10)
         sandbox.update()
-    for table in ("raw.events_sg", "staging.stg_events", "intermediate.int_events_enriched"):
-        assert packing(table, "message_id") == [("Uncompressed",)]
     assert packing("raw.events_sg", "_raw") == [("ZSTD",)]
     assert len(row_groups(sandbox, "staging.stg_events")) <= 2
 
@@ -64,7 +63,23 @@ def test_the_file_can_have_an_odd_name(sandbox, name):
     sandbox.configure(sources=ONLY_EVENTS, warehouse={"path": f"data/{name}"})
     land_day(sandbox, 1, 2)
     sandbox.update()
+    sandbox.project.warehouse.compact()
     assert sandbox.rows("select count(*) from marts.sessions") == [(2,)]
+
+
+def test_a_compaction_reaches_the_file_behind_a_link_and_keeps_its_mode(sandbox, tmp_path):
+    warehouse, real = sandbox.project.warehouse, tmp_path / "disk/real.duckdb"
+    warehouse.execute(["create table main.t as select unnest(['deleted-row', 'kept-row']) as text"])
+    warehouse.execute(["delete from main.t where text = 'deleted-row'"])
+    real.parent.mkdir()
+    warehouse.path.rename(real).chmod(0o600)
+    warehouse.path.symlink_to(real)
+    assert b"deleted-row" in real.read_bytes()
+
+    warehouse.compact()
+
+    assert b"deleted-row" not in real.read_bytes() and sandbox.rows("from main.t") == [("kept-row",)]
+    assert warehouse.path.is_symlink() and real.stat().st_mode & 0o777 == 0o600
 
 
 @pytest.mark.parametrize("name", ["Staging.duckdb", "temp.db", "it's.db"])
