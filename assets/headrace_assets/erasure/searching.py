@@ -10,6 +10,7 @@ from typing import Any, Self
 import duckdb
 
 from headrace_assets.erasure.mentions import as_words, naming, spellings
+from headrace_assets.lake.reading.formats import is_binary
 from headrace_assets.lake.reading.people import as_id, is_erased
 from headrace_assets.lake.reading.unpacking import unpacked
 from headrace_resources.config.limits import Limits
@@ -17,8 +18,6 @@ from headrace_resources.config.sources import PLACEHOLDER_IDS, Source
 from headrace_resources.duckdb_sql import literal, quote
 
 _threads = threading.local()
-# Parquet, zip and xlsx compress their parts, so their bytes tell nothing.
-_OPAQUE = (b"PAR1", b"PK\x03\x04")
 _ENCODINGS = ("utf-8", "utf-16-le", "utf-16-be")
 
 
@@ -104,11 +103,8 @@ def may_hold(landing_file: Path, ids: set[str], limits: Limits) -> bool:
     # The other letters' bytes depend on a code page, so the longest run of ASCII stands for an id.
     runs = {max(re.split(r"[^ -~]", text), key=len) for text in ids}
     forms = {form.encode(encoding) for form in spellings(runs) for encoding in _ENCODINGS}
-    forms |= {
-        bytes.fromhex(text) for text in ids if re.fullmatch("[0-9a-f]{24}", text)
-    }  # An ObjectId in BSON.
     with unpacked(landing_file, limits) as file:
         if not file.seek(0, 2):
             return False
         with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-            return content[:4] in _OPAQUE or any(content.find(form) >= 0 for form in forms)
+            return is_binary(file) or any(content.find(form) >= 0 for form in forms)
