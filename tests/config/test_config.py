@@ -15,7 +15,7 @@ def loaded(folder, text, environment=None):
 def test_the_starter_file_states_the_defaults(tmp_path):
     written = create_project(tmp_path / "new").config
     assert written == loaded(tmp_path, "").config
-    assert (len(written.sources), len(written.countries)) == (7, 9)
+    assert (len(written.sources), len(written.countries)) == (9, 9)
 
 
 def test_init_does_not_overwrite_a_project(tmp_path):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from headrace_resources.config import Config
 from headrace_resources.config.base import suggestion
+from headrace_resources.config.mongodb import extracted
 from headrace_resources.errors import UsageError
 
 ENVIRONMENTS = ["dev", "staging", "prod"]
@@ -202,6 +203,10 @@ def load_config(path: Path, environment: str) -> Config:
         raise UsageError(f"HEADRACE_ENV is '{environment}'; use one of: {', '.join(ENVIRONMENTS)}")
     given = _for_environment(_read(path), environment)
     given["sources"] = _sources(_mapping(given.get("sources"), "headrace.yaml: sources"))
+    if isinstance(countries := given.get("countries", Config.model_fields["countries"].default), dict):
+        given["sources"] = {
+            name: extracted(name, found, [*countries]) for name, found in given["sources"].items()
+        }
     try:
         return Config.model_validate(given)
     except ValidationError as error:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from headrace_resources.config.base import Name, Names, Section, Texts, TimeZone, suggestion
+from headrace_resources.config.mongodb import MongoSettings
 from headrace_resources.config.patterns import compile_pattern
 
 ColumnType = Literal["text", "integer", "decimal", "float", "boolean", "timestamp", "date", "json"]
@@ -70,6 +71,7 @@ class Source(Section):
     complete_when: Literal["marker", "one_file"] = "marker"
     on_delete: Literal["keep", "retract"] = "keep"
 
+    mongodb: MongoSettings | None = None
     pattern: Texts | None = None
     per_country: bool = True
     country: Name | None = None
@@ -163,8 +165,8 @@ class Source(Section):
 
     @property
     def fails_whole(self) -> bool:
-        """Whether a file of mostly bad rows is refused."""
-        return True
+        """Whether a file of mostly bad rows is refused. A page of one bad change must not stop a stream."""
+        return self.mongodb is None
 
     @property
     def required_groups(self) -> list[list[str]]:
@@ -179,5 +181,5 @@ class Source(Section):
     @cached_property
     def parsing(self) -> dict[str, Any]:
         """The settings that decide what ingest makes of a file's bytes."""
-        elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete"}
+        elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete", "mongodb"}
         return self.model_dump(exclude=elsewhere | {"pattern", "country", "unchanged"}, exclude_defaults=True)

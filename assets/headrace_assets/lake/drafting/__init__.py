@@ -105,6 +105,8 @@ def add_source(
         source, doubts = _drafted(config, name, sample)
     except BadFileError as error:
         raise UsageError(f"{sample}: {error}") from None
+    if extra and "columns" in extra:
+        extra = extra | {"columns": source.get("columns", {}) | extra["columns"]}
     source = {key: value for key, value in (source | (extra or {})).items() if value is not None}
     if not source:
         return Added("", doubts + _trial(config, name, sample))

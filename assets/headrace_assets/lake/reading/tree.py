@@ -177,10 +177,8 @@ class Field:
         cells = []
         for kind, values in self.helds:
             if kind == "text":
-                text = pc.utf8_trim_whitespace(values)
-                least, most = pc.min_max(text).as_py().values()
-                text = text if least else arrays.filled(text)
-                if (most or "") < "{" or not any_of(is_wrapper := pc.starts_with(text, '{"$')):
+                text = arrays.filled(pc.utf8_trim_whitespace(values))
+                if not any_of(is_wrapper := pc.starts_with(text, '{"$')):
                     cells.append(Held(kind, text))
                     continue
                 cells.append(Held(kind, without(text, is_wrapper)))
