@@ -1,7 +1,10 @@
 """Hands each stage the parts of a project that it uses, and says which assets have work."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
+from headrace_assets.extract.feeds import feeds
+from headrace_assets.lake.extracted import ExtractedPages
 from headrace_assets.lake.ingest import Ingester
 from headrace_assets.lake.scanning import Scanner
 from headrace_assets.models.assembly import assemble
@@ -14,6 +17,18 @@ from headrace_resources.dbt import DbtProject
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Warehouse
+
+if TYPE_CHECKING:
+    from headrace_assets.extract.extracting import Extractor
+
+
+def extractors(project: Project) -> list["Extractor"]:
+    if not (found := feeds(project.config)):
+        return []
+    from headrace_assets.extract.extracting import Extractor  # pymongo is slow to import.
+
+    pages = ExtractedPages(project.config, project.ledger, project.lake)
+    return [Extractor(feed, project.ledger, pages) for feed in found]
 
 
 def scanner(project: Project, settle_seconds: float = 0) -> Scanner:

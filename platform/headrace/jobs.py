@@ -11,7 +11,8 @@ from dagster import (
     multiprocess_executor,
 )
 
-from headrace.run_configs import BACKFILL_JOB, INGEST_JOB, UPDATE_JOB
+from headrace.run_configs import BACKFILL_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
+from headrace_assets.extract.assets import build_extract_assets
 from headrace_assets.lake.assets import build_lake_assets
 from headrace_assets.models.assets import build_model_assets
 from headrace_assets.models.graph import Graph
@@ -40,6 +41,15 @@ def rebuild() -> None:
 
 def resources(project: Project) -> dict[str, HeadraceResource]:
     return {"headrace": HeadraceResource(root=str(project.root), environment=project.environment)}
+
+
+def extract_definitions(project: Project) -> Definitions:
+    """A job of their own, because in `update` a server that is down would hold up every table."""
+    if not (assets := build_extract_assets(project.config)):
+        return Definitions()
+    description = "MongoDB's changes to Parquet in the lake. An update follows."
+    extract = define_asset_job(EXTRACT_JOB, assets, description=description, executor_def=in_process_executor)
+    return Definitions(assets=assets, jobs=[extract], resources=resources(project))
 
 
 def ingest_definitions(project: Project, lake: AssetsDefinition | None = None) -> Definitions:
@@ -76,9 +86,9 @@ def pipeline_definitions(project: Project, graph: Graph) -> Definitions:
         )
         for name, (assets, text) in selections.items()
     ]
-    ingest = ingest_definitions(project, lake)
+    ingest, extract = ingest_definitions(project, lake), extract_definitions(project)
     return Definitions(
-        assets=[lake, *tables],
-        jobs=[*jobs, *(ingest.jobs or []), verify, rebuild],
+        assets=[*(extract.assets or []), lake, *tables],
+        jobs=[*jobs, *(extract.jobs or []), *(ingest.jobs or []), verify, rebuild],
         resources=ingest.resources,
     )

@@ -3,6 +3,7 @@
 from typing import Any
 
 INGEST_JOB, UPDATE_JOB, BACKFILL_JOB = "ingest", "update", "backfill"
+EXTRACT_JOB = "extract"
 RunConfig = dict[str, Any]
 
 

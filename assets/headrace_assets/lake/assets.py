@@ -15,6 +15,7 @@ from dagster import (
 from dagster import Config as RunConfig
 
 from headrace_assets import stages
+from headrace_assets.extract.feeds import feeds
 from headrace_assets.lake import leases
 from headrace_assets.lake.backlog import pending_jobs, refresh_backlog
 from headrace_assets.lake.routing import Router
@@ -94,6 +95,7 @@ def build_lake_assets(settings: Config) -> AssetsDefinition:
         AssetSpec(
             ["lake", name],
             description=f"{source.description} Each landing file as typed Parquet.".strip(),
+            deps=[AssetKey(feed.key) for feed in feeds(settings) if feed.source == name],
             group_name="lake",
             owners=[settings.owners.raw],
             kinds={"parquet"},

@@ -6,6 +6,7 @@ import time
 from dagster import DefaultSensorStatus, SensorDefinition, SensorEvaluationContext, SensorResult, sensor
 
 from headrace.alerts.incidents import Incidents
+from headrace.alerts.lag import watch_lag
 from headrace.alerts.landing import watch_files, watch_freshness
 from headrace.alerts.messages import ALERTS_PER_POST, message
 from headrace.alerts.runs import watch_own_code, watch_runs, watch_spending
@@ -35,7 +36,7 @@ def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
         )
     incidents = Incidents.model_validate_json(context.cursor or "{}")
     troubles = []
-    for watch in (watch_runs, watch_own_code, watch_spending, watch_files, watch_freshness):
+    for watch in (watch_runs, watch_own_code, watch_spending, watch_files, watch_freshness, watch_lag):
         try:
             if len(incidents.unsent) < _MOST_UNSENT:
                 watch(project, context, incidents)

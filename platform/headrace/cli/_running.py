@@ -6,8 +6,10 @@ from contextlib import contextmanager
 import typer
 
 from headrace.cli._common import progress, say, warn
+from headrace.extraction import take_changes
 from headrace.run_configs import UPDATE_JOB, RunConfig, ingest_run_config
 from headrace_assets import stages
+from headrace_assets.extract.feeds import feeds
 from headrace_assets.lake.backlog import failing_jobs, pending_jobs
 from headrace_assets.models.graph import Graph, Key, last_good_graph
 from headrace_assets.raw.layout import tables_fed_by
@@ -81,6 +83,17 @@ def update(project: Project, select: list[str] | None = None) -> list[str] | Non
         # The first parse takes seconds, so the files load meanwhile, in a run of their own.
         problems = [] if is_parsed or select else _update(project, Graph(), [])
         return problems + _update(project, last_good_graph(dbt), select or [])
+
+
+def extract(project: Project, *, recorded: bool) -> bool:
+    """Takes in MongoDB's changes. False if a collection failed."""
+    if not feeds(project.config):
+        return True
+    with running():
+        problems = take_changes(project, recorded=recorded)
+    if problems:
+        warn(notices.listing("Collections that could not be read", problems))
+    return not problems
 
 
 def report_unmatched(paths: list[str]) -> None:

@@ -3,7 +3,7 @@
 import typer
 
 from headrace.cli._common import ProjectOption, progress, say
-from headrace.cli._running import exit_if_files_failed, report_unmatched
+from headrace.cli._running import exit_if_files_failed, extract, report_unmatched
 from headrace_assets import stages
 from headrace_assets.lake.backlog import heavy_rejects, refresh_backlog
 from headrace_assets.lake.leases import claimable
@@ -15,8 +15,9 @@ app = typer.Typer()
 
 @app.command()
 def ingest(project: ProjectOption = None) -> None:
-    """Turn landing files into Parquet in the lake: the first step of `run`, alone."""
+    """Turn MongoDB's changes and landing files into Parquet in the lake: the first step of `run`, alone."""
     found = Project.find(project)
+    is_extracted = extract(found, recorded=False)
     with progress("Starting"):
         ingester = stages.ingester(found)
         scan = refresh_backlog(ingester.scanner)
@@ -29,3 +30,5 @@ def ingest(project: ProjectOption = None) -> None:
     exit_if_files_failed(
         found.ledger, [cause for job in jobs if not job.is_failing and (cause := heavy_rejects(job))]
     )
+    if not is_extracted:
+        raise typer.Exit(1)

@@ -5,7 +5,7 @@ import time
 import typer
 
 from headrace.cli._common import ProjectOption, SelectOption, progress, say
-from headrace.cli._running import exit_if_files_failed, report_unmatched, update
+from headrace.cli._running import exit_if_files_failed, extract, report_unmatched, update
 from headrace_assets import stages
 from headrace_assets.lake.backlog import refresh_backlog
 from headrace_resources.notices import notify
@@ -17,16 +17,19 @@ app = typer.Typer()
 def run_project(project: Project, select: list[str] | None = None) -> None:
     started = time.monotonic()
     with project.ledger.writer_lock(notify):
+        is_extracted = extract(project, recorded=True)
         with progress("Starting"):
             scan = refresh_backlog(stages.scanner(project))
         report_unmatched(scan.unmatched)
         bad_rows = update(project, select)
     say(
         "Nothing new; every table is up to date."
-        if bad_rows is None
+        if bad_rows is None and is_extracted
         else f"Done in {time.monotonic() - started:.1f} s."
     )
     exit_if_files_failed(project.ledger, bad_rows)
+    if not is_extracted:
+        raise typer.Exit(1)
 
 
 @app.command()

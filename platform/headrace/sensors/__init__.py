@@ -1,11 +1,14 @@
 """The sensors. They move events into the ledger and request runs from it; no cursor holds work."""
 
+from functools import partial
+
 from dagster import Definitions, SensorDefinition
 
-from headrace.run_configs import INGEST_JOB, UPDATE_JOB
+from headrace.run_configs import EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
 from headrace.sensors.current import CurrentProject, project_sensor
 from headrace.sensors.dispatcher import Dispatcher
 from headrace.sensors.landing import is_on_s3, queue_tick, reconcile_tick
+from headrace.sensors.mongodb import LOOK_SECONDS, mongodb_tick
 from headrace.sensors.reloading import reload_tick, rules_of, version_of
 from headrace.sensors.status import status_tick
 from headrace.sensors.updating import loaded_keys
@@ -48,4 +51,8 @@ def build_sensors(project: Project, pipeline: Definitions, graph: Graph) -> list
     if project.config.queue_url:
         description = "Records the objects that S3 notifications name, and then deletes the messages."
         sensors.append(project_sensor(current, "landing_queue", description, queue_tick))
+    if jobs := [job for job in pipeline.jobs or [] if job.name == EXTRACT_JOB]:
+        description = "Requests extract runs for the collections that have changed, and shows their lag."
+        tick = partial(mongodb_tick, loaded=loaded)
+        sensors.append(project_sensor(current, "mongodb", description, tick, jobs, LOOK_SECONDS))
     return sensors

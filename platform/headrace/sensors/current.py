@@ -28,14 +28,19 @@ class CurrentProject:
 
 
 def project_sensor(
-    current: CurrentProject, name: str, description: str, tick: Tick, jobs: Sequence[Any] | None = None
+    current: CurrentProject,
+    name: str,
+    description: str,
+    tick: Tick,
+    jobs: Sequence[Any] | None = None,
+    seconds: int = 1,
 ) -> SensorDefinition:
     @sensor(
         name=name,
         description=description,
         jobs=jobs,
-        # At every pass of the daemon, which makes one each five seconds.
-        minimum_interval_seconds=1,
+        # By default at every pass of the daemon, which makes one each five seconds.
+        minimum_interval_seconds=seconds,
         default_status=DefaultSensorStatus.RUNNING,
     )
     def evaluate(context: SensorEvaluationContext) -> SensorResult:
