@@ -33,12 +33,17 @@ Parameters:
     Type: String
     Default: ""
     Description: The ARN of a Secrets Manager secret that holds a Slack webhook URL, if you want one
+  MongoUriSecret:
+    Type: String
+    Default: ""
+    Description: The ARN of a Secrets Manager secret that holds MongoDB's URI, which the daemon gets as MONGO_URI
   DatabaseClass:
     Type: String
     Default: db.t4g.small
 
 Conditions:
   HasSlack: !Not [!Equals [!Ref SlackWebhookSecret, ""]]
+  HasMongo: !Not [!Equals [!Ref MongoUriSecret, ""]]
   HasLandingKey: !Not [!Equals [!Ref LandingKeyArn, ""]]
   MakesEndpoints: !Not [!Equals [!Join ["", !Ref PrivateRouteTables], ""]]
 
@@ -301,6 +306,7 @@ Resources:
                   - !Ref DatabasePassword
                   - !Ref GoogleCredentialsSecret
                   - !If [HasSlack, !Ref SlackWebhookSecret, !Ref "AWS::NoValue"]
+                  - !If [HasMongo, !Ref MongoUriSecret, !Ref "AWS::NoValue"]
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -475,6 +481,7 @@ Resources:
             - {Name: DAGSTER_PG_PASSWORD, ValueFrom: !Ref DatabasePassword}
             - {Name: GOOGLE_CREDENTIALS_JSON, ValueFrom: !Ref GoogleCredentialsSecret}
             - !If [HasSlack, {Name: SLACK_WEBHOOK_URL, ValueFrom: !Ref SlackWebhookSecret}, !Ref "AWS::NoValue"]
+            - !If [HasMongo, {Name: MONGO_URI, ValueFrom: !Ref MongoUriSecret}, !Ref "AWS::NoValue"]
 
   WebTask:
     Type: AWS::ECS::TaskDefinition

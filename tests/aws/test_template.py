@@ -67,6 +67,9 @@ def test_the_containers_share_their_variables_and_none_is_a_secret():
     assert worker == daemon == web
     secrets = {task: {secret["Name"] for secret in STACK.container(task)["Secrets"]} for task in TASKS}
     assert secrets["WorkerTask"] == secrets["WebTask"] == {"DAGSTER_PG_PASSWORD"}
+    mongo, uri = Stack({"HasMongo": True}), {"Name": "MONGO_URI", "ValueFrom": "MongoUriSecret"}
+    assert [task for task in TASKS if uri in mongo.container(task)["Secrets"]] == ["DaemonTask"]
+    assert mongo.allows("ExecutionRole", "secretsmanager:GetSecretValue", "MongoUriSecret")
     assert not secrets["DaemonTask"] & daemon.keys()
     used = "".join((AWS_FOLDER / name).read_text() for name in ("deployment.yaml", "dagster.yaml"))
     assert set(re.findall(r"(?:\$\{|env: )(\w+)", used)) <= worker.keys() | secrets["WorkerTask"]

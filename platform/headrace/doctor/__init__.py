@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from headrace.doctor import places
+from headrace_assets.extract.feeds import feeds
 from headrace_resources.errors import HeadraceError
 from headrace_resources.project import Project
 
@@ -19,6 +21,10 @@ class Finding:
 
 def _checks(project: Project) -> dict[str, Check]:
     checks: dict[str, Check] = {"landing": places.landing, "ledger": places.ledger, "lake": places.lake}
+    for feed in feeds(project.config):
+        from headrace.doctor.mongodb import feed_problems
+
+        checks[feed.name] = partial(feed_problems, feed=feed)
     if project.config.queue_url:
         from headrace.doctor.queue import queue
 
