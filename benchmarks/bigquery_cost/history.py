@@ -44,11 +44,12 @@ def _view(visitor, day, hour=2, **fields):
 
 
 def _account(day, now):
+    """Of three people, so that a change to one record has to read the other tables."""
     stamps = {"createdAt": _at(day), "updatedAt": _at(now)}
     return {
         "users": {"_id": f"u{day}", "status": f"of {now}"} | stamps,
-        "profiles": {"_id": f"p{day}", "userId": f"u{day}", "name": f"of {now}"} | stamps,
-        "wallets": {"_id": f"w{day}", "userId": f"u{day}", "balance": now} | stamps,
+        "profiles": {"_id": f"p{day}", "userId": f"p{day}", "name": f"of {now}"} | stamps,
+        "wallets": {"_id": f"w{day}", "userId": f"w{day}", "balance": now} | stamps,
     }
 
 
@@ -84,8 +85,11 @@ def land_history(sandbox):
     events, records = [], []
     for day in range(DAYS):
         events += [_view(visitor, day) for visitor in _REGULARS]
-        events += [_view(f"once{day}", day, properties={"order_id": f"t{day}"})]
+        events += [_view(f"once{day}", day), _view(f"buyer{day}", day, properties={"order_id": f"t{day}"})]
         referral = {"_id": f"r{day}", "referrerId": f"u{day}", "updatedAt": _at(day)}
+        records += [
+            {"users": {"_id": f"{kind}{day}", "createdAt": _at(day), "updatedAt": _at(day)}} for kind in "pw"
+        ]
         records += [_account(day, day) | _sale(day, day, "paid") | {"referrals": referral}]
     _land(sandbox, DAYS - 1, events, records)
 
@@ -93,7 +97,7 @@ def land_history(sandbox):
 def land_update(sandbox, update, number):
     """A sample of the demo's usual rows, and those that reach back. Returns the count of events."""
     today = DAYS + number
-    market = Marketplace(events_per_day=2000, seed=number + 2, first_day=FIRST_DAY + timedelta(today))
+    market = Marketplace(events_per_day=10_000, seed=number + 2, first_day=FIRST_DAY + timedelta(today))
     usual = market.deliver(sandbox.root / "landing", 0)["events"]
 
     def any_age(count, apart=0):
@@ -101,7 +105,10 @@ def land_update(sandbox, update, number):
 
     renamed = any_age(update.renamed, apart=3)
     events = [_view(visitor, today) for visitor in _REGULARS]
-    events += [_view(f"late{number}", today - back) for back in range(1, update.late + 1)]
+    events += [
+        _view(_REGULARS[1], today - back, messageId=f"late{number} {back}")
+        for back in range(1, update.late + 1)
+    ]
     events += [_view(_REGULARS[0], today - update.late, hour=5)]
     events += [_view(_REGULARS[0], day, receivedAt=_at(today)) for day in any_age(update.copied)]
     events += [

@@ -45,7 +45,14 @@ class Sizes:
                 columns = warehouse.columns(schema, table)
                 sums = ", ".join(_bytes_of(*column) for column in columns.items())
                 [(rows, *sizes)] = warehouse.query(f"select count(*), {sums} from {schema}.{table}").rows
-                factor = {"_files": _FILES / max(rows, 1), "_builds": 1, "_marks": 1}.get(table, scale)
+                # These do not grow with the events of a day. Ten times the rows allows for rarer channels.
+                others = {
+                    "_files": _FILES / max(rows, 1),
+                    "_builds": 1,
+                    "_marks": 1,
+                    "channel_daily": 10 * DAYS / days,
+                }
+                factor = others.get(table, scale)
                 self.stored[table] = {name: size * factor for name, size in zip(columns, sizes, strict=True)}
                 for name, size in zip(columns, sizes, strict=True) if rows else ():
                     self.widths[name][table] = size / rows
@@ -53,7 +60,7 @@ class Sizes:
     def width(self, table, column):
         """In a work table or log: as in the table that it is named after, else the widest of that name."""
         like = re.sub(r"^(_changes_raw_|load_)(\w+?)(_g[0-9a-f]{32})?$", r"\2_id", table)
-        like = re.sub("^_(changes|scope|same)_", "", like)
+        like = re.sub("^_(changes|scope|both|same|removed)_", "", like)
         known = self.widths[column]
         return known.get(like, max(known.values(), default=8))
 

@@ -177,6 +177,7 @@ def test_percent_decoding(on_both):
 def test_hashes(on_both):
     expected = [hashlib.md5(text.encode()).hexdigest() for text in AWKWARD]
     assert over(on_both, "{{ md5_hex('v') }}", [*AWKWARD, None]) == [*expected, None]
+    assert over(on_both, "{{ short_md5('v') }}", ["é"]) == [hashlib.md5("é".encode()).digest()[:12]]
 
 
 @pytest.mark.parametrize("message_id", ["a", "é€ 7", "0" * 300])

@@ -66,6 +66,7 @@ _FROM_PARQUET = {
 }
 _PYTHON_VALUES = {
     "string_value": str,
+    "bytes_value": bytes,
     "int64_value": int,
     "double_value": float,
     "bool_value": bool,

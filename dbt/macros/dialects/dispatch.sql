@@ -37,7 +37,8 @@
 
 {% macro md5_hex(value) %}{{ return(adapter.dispatch('md5_hex')(value)) }}{% endmacro %}
 
-{% macro md5_bytes(value) %}{{ return(adapter.dispatch('md5_bytes')(value)) }}{% endmacro %}
+{# Its first 12 bytes. #}
+{% macro short_md5(value) %}{{ return(adapter.dispatch('short_md5')(value)) }}{% endmacro %}
 
 {# Aggregates: the text in the first or last row, by a positive whole number, that meets the condition. #}
 {% macro first_text(value, position, condition) %}

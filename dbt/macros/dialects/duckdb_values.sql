@@ -24,7 +24,7 @@
 
 {% macro duckdb__md5_hex(value) %}{{ return('md5(' ~ value ~ ')') }}{% endmacro %}
 
-{% macro duckdb__md5_bytes(value) %}{{ return('unhex(md5(' ~ value ~ '))') }}{% endmacro %}
+{% macro duckdb__short_md5(value) %}{{ return('unhex(left(md5(' ~ value ~ '), 24))') }}{% endmacro %}
 
 {% macro duckdb__extreme_text(end, value, position, condition) %}
     {{ return('arg_' ~ end ~ '_null(' ~ value ~ ', case when ' ~ condition ~ ' then ' ~ position ~ ' end)') }}

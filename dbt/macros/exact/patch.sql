@@ -9,9 +9,9 @@
     {% set keys = every_nth_key(plan, *sample.every) if sample.every else scope_sql(plan, sample.days or backfill) %}
     {% set scope = work_table(script, 'scope', keys) if is_repair or plan.tables | selectattr('is_read') | list %}
     {% set rows = rows_in_scope(script, plan, scope, is_repair) %}
-    {% set changes = work_table(script, 'changes', new_and_old_rows(plan, rows, is_repair)) %}
-    {% set same = work_table(script, 'same', keys_with_the_same_rows(plan, changes)) %}
-    {% do script.steps.append('delete from ' ~ changes ~ ' as scoped where ' ~ has_key('scoped', plan.key, same, plan.key)) %}
+    {% set both = work_table(script, 'both', new_and_old_rows(plan, rows, is_repair)) %}
+    {% set same = work_table(script, 'same', keys_with_the_same_rows(plan, both)) %}
+    {% set changes = '(select * from ' ~ both ~ ' as scoped where not ' ~ has_key('scoped', plan.key, same, plan.key) ~ ')' %}
 
     {% set writes = [] if sample else writing_changes(script, plan, changes, is_repair) %}
     {% set outcome = finish_script(script, plan, changes, writes) %}
@@ -58,12 +58,12 @@
 
 
 {# Only keys that had rows are compared, since most are new. #}
-{% macro keys_with_the_same_rows(plan, changes) %}
+{% macro keys_with_the_same_rows(plan, both) %}
     select {{ quoted(plan.key) }}
     from (
         select {{ all_but(['_surplus']) }}, sum(_surplus) as _net
-        from {{ changes }} as scoped
-        where {{ has_key('scoped', plan.key, removed_rows(changes), plan.key) }}
+        from {{ both }} as scoped
+        where {{ has_key('scoped', plan.key, '(select * from ' ~ both ~ ' where _surplus < 0)', plan.key) }}
         group by all
     ) as compared
     group by {{ quoted(plan.key) }}
@@ -71,16 +71,14 @@
 {% endmacro %}
 
 
-{% macro removed_rows(changes) %}{{ return('(select * from ' ~ changes ~ ' where _surplus < 0)') }}{% endmacro %}
-
-
 {# New keys are only inserted, so no stored day is read for them. #}
 {% macro writing_changes(script, plan, changes, is_repair) %}
-    {% set removed = removed_rows(changes) %}
-    {% set piece = has_key_text('scoped', plan.key, removed, plan.key) %}
     {% set day = adapter.quote(plan.day) if plan.day else 'cast(null as date)' %}
+    {% set keys = 'select ' ~ quoted(plan.key) ~ ', ' ~ day ~ ' as _day from ' ~ changes ~ ' where _surplus < 0' %}
+    {% set removed = work_table(script, 'removed', keys) %}
+    {% set piece = has_key_text('scoped', plan.key, removed, plan.key) %}
     {% set days = on_days_text(plan.day, 0) if plan.day else "case when count(*) > 0 then '' else 'false and ' end" %}
-    {% set found = '(select distinct 0 as _place, ' ~ day ~ ' as _day from ' ~ removed ~ ' as removed) as days' %}
+    {% set found = '(select distinct 0 as _place, _day from ' ~ removed ~ ') as days' %}
     {% set writes = [
         'delete from ' ~ this ~ ' as scoped where ' ~ sql_pieces(script, [days ~ ' || ' ~ piece], found)[0],
         'insert into ' ~ this ~ ' select ' ~ all_but(['_surplus']) ~ ' from ' ~ changes ~ ' where _surplus > 0 '

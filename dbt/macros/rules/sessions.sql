@@ -19,8 +19,11 @@
 {% endmacro %}
 
 
-{# 16 bytes for a country and visitor, which is all that their history is read by. #}
-{% macro visitor_key() %}{{ return(md5_bytes("country || ':' || visitor_id")) }}{% endmacro %}
+{# All that a visitor's history is read by. Among a billion visitors, two share one with a chance of 1 in 10^11. #}
+{% macro visitor_key() %}{{ return(short_md5("country || ':' || visitor_id")) }}{% endmacro %}
+
+
+{% macro session_id() %}{{ return(md5_hex("country || ':' || first_message_id")) }}{% endmacro %}
 
 
 {# What `last_non_direct` takes from an earlier session. #}

@@ -21,7 +21,7 @@ models:
     data_tests:
       - unique_key:
           name: int_session_activity_key
-          arguments: {columns: [country, session_id]}
+          arguments: {columns: [country, first_message_id]}
 
   - name: int_visitor_days
     description: >-
@@ -38,6 +38,14 @@ models:
       - unique_key:
           name: int_visitor_context_key
           arguments: {columns: [visitor_key, session_date]}
+
+  - name: int_order_events
+    description: >-
+      One row per event that names an order. Kept apart, so that finding their sessions reads no other event.
+    data_tests:
+      - unique_key:
+          name: int_order_events_key
+          arguments: {columns: [country, message_id]}
 
   - name: int_order_mentions
     description: >-

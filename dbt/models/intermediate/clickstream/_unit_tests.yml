@@ -161,16 +161,23 @@ unit_tests:
         2026-03-01,0,latest
         2026-03-02,2,
 
+  - name: only_events_that_name_an_order_are_kept
+    model: int_order_events
+    given:
+      - input: ref('int_events_enriched')
+        rows: [{message_id: named, order_id: o1}, {message_id: other}]
+    expect:
+      rows: [{message_id: named}]
+
   - name: a_mention_belongs_to_the_session_running_then
     model: int_order_mentions
     given:
-      - input: ref('int_events_enriched')
+      - input: ref('int_order_events')
         format: csv
         rows: |
           country,visitor_id,message_id,event_date,event_at,order_id
           sg,v,m2,2026-03-02,2026-03-02 11:00:00,o1
           sg,v,m3,2026-03-02,2026-03-02 11:00:00,o2
-          sg,v,m4,2026-03-02,2026-03-02 11:01:00,
       - input: ref('int_session_activity')
         format: csv
         rows: |

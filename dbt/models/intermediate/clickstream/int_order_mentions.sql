@@ -7,8 +7,7 @@
 ) }}
 
 with mentions as (
-    select * from {{ in_scope(ref('int_events_enriched'), session_date='event_date') }} as enriched
-    where order_id is not null
+    select * from {{ in_scope(ref('int_order_events'), session_date='event_date') }} as order_events
 ),
 
 starts as (

@@ -1,4 +1,9 @@
-{{ exact(scope=session_scope(), unique_key=['country', 'session_id'], day='session_date', deterministic=true) }}
+{{ exact(
+    scope=session_scope(),
+    unique_key=['country', 'first_message_id'],
+    day='session_date',
+    deterministic=true,
+) }}
 
 {%- set rules = settings().sessions %}
 
@@ -77,7 +82,7 @@ totals as (
 
 select
     *,
-    {{ md5_hex("country || ':' || first_message_id") }} as session_id,
+    {{ session_id() }} as session_id,
     {{ visitor_key() }} as visitor_key,
     {{ whole_seconds(to_micros('ended_at') ~ ' - ' ~ to_micros('started_at')) }} as duration_seconds
 from totals

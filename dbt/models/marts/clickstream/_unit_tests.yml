@@ -5,7 +5,7 @@ unit_tests:
       - input: ref('int_session_activity')
         format: csv
         rows: |
-          country,session_date,session_id,page_views,duration_seconds,visitor_key
+          country,session_date,first_message_id,page_views,duration_seconds,visitor_key
           sg,2026-03-02,bounce,1,9,v
           sg,2026-03-02,views,2,0,v
           sg,2026-03-02,seconds,0,10,v
@@ -13,15 +13,15 @@ unit_tests:
       - input: ref('int_visitor_context')
         rows: []
       - input: ref('int_session_outcomes')
-        rows: [{visitor_key: v, session_date: 2026-03-02, session_id: mixed, transactions: 2, is_open: true}]
+        rows: [{visitor_key: v, session_date: 2026-03-02, session_id: 0de8f8eec1deba552a48c7f9eb0783a1, transactions: 2, is_open: true}]
     expect:
       format: csv
       rows: |
-        session_id,is_engaged,transactions,revenue,is_open
-        bounce,false,0,0,false
-        views,true,0,0,false
-        seconds,true,0,0,false
-        mixed,true,2,,true
+        page_views,is_engaged,transactions,revenue,is_open
+        1,false,0,0,false
+        2,true,0,0,false
+        0,true,0,0,false
+        1,true,2,,true
 
   - name: a_transaction_that_no_event_names_is_kept
     model: transactions

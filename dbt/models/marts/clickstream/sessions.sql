@@ -16,6 +16,8 @@ with activity as (
         last_value(case when channel != 'Direct' then coalesce({{ column }}, '') end ignore nulls)
             over ({{ in_order }} rows between unbounded preceding and current row) as _latest_{{ column }},
         {%- endfor %}
+        -- Worked out again, which costs less than reading it.
+        {{ session_id() }} as _session_id,
         row_number() over ({{ in_order }}) as _number_in_day
     from {{ in_scope(ref('int_session_activity')) }} as session_activity
 ),
@@ -29,7 +31,7 @@ outcomes as (
 )
 
 select
-    activity.session_id,
+    activity._session_id as session_id,
     activity.country,
     activity.session_date,
     activity.visitor_id,
@@ -72,4 +74,4 @@ left join outcomes
     on
         activity.visitor_key = outcomes.visitor_key
         and activity.session_date = outcomes.session_date
-        and activity.session_id = outcomes.session_id
+        and activity._session_id = outcomes.session_id
