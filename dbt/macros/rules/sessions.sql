@@ -28,7 +28,7 @@
 
 {# What `last_non_direct` takes from an earlier session. #}
 {% macro carried_origin() %}
-    {% set columns = ['channel', 'campaign_source', 'campaign_medium', 'campaign_name'] %}
+    {% set columns = ['channel', 'campaign_source', 'campaign_medium', 'campaign_name', 'campaign_term', 'campaign_content'] %}
     {{ return(columns if settings().sessions.attribution == 'last_non_direct' else []) }}
 {% endmacro %}
 

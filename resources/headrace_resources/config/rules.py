@@ -12,7 +12,7 @@ _RESERVED = """
     page_views is_engaged landing_page exit_page landing_page_type platform device_type is_bot referrer_host
     campaign_source campaign_medium campaign_name channel transactions purchases revenue currency is_open
     message_id first_message_id last_user_id order_id event_name page_path page_type is_page_view is_app path
-    campaign place visitor_key last_user_at last_user_message_id
+    campaign place visitor_key last_user_at last_user_message_id person_id
 """
 # fbclid is on unpaid links too.
 _CLICK_IDS = {
@@ -80,6 +80,11 @@ class SessionRules(Section):
         "checkouts_started": ["Checkout Started"],
         "sign_ups": ["Signed Up"],
     }
+
+    @field_validator("pass_through")
+    @classmethod
+    def _less_those_that_always_pass(cls, given: list[str]) -> list[str]:
+        return [name for name in given if name not in ("campaign_term", "campaign_content")]
 
     @field_validator("click_ids")
     @classmethod

@@ -90,6 +90,12 @@ select
     origins.chosen_source as campaign_source,
     origins.chosen_medium as campaign_medium,
     origins.chosen_name as campaign_name,
+    {%- for part in ['term', 'content'] %}
+    coalesce(
+        {{ tidied('origins.campaign_' ~ part) }},
+        case when origins.page_url like '%utm_{{ part }}%' then {{ url_parameter('origins.page_url', 'utm_' ~ part) }} end
+    ) as campaign_{{ part }},
+    {%- endfor %}
     {%- for column in rules.pass_through %}
     origins.{{ adapter.quote(column) }},
     {%- endfor %}

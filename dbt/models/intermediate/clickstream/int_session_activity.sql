@@ -61,7 +61,7 @@ totals as (
         max(event_at) as ended_at,
         {%- for column in [
             'platform', 'device_type', 'is_bot', 'referrer_host', 'campaign_source', 'campaign_medium', 'campaign_name',
-            'channel',
+            'campaign_term', 'campaign_content', 'channel',
         ] + rules.pass_through %}
         max(case when message_id = first_message_id then {{ adapter.quote(column) }} end) as {{ adapter.quote(column) }},
         {%- endfor %}

@@ -22,7 +22,7 @@ in_context as (
         sessions,
         cast(coalesce(sum(sessions) over ({{ earlier }}), 0) as {{ sql_type('integer') }}) as sessions_before,
         {%- for column in carried_origin() %}
-        -- Empty text stands in for null, so that all four come from the same session.
+        -- Empty text stands in for null, so that all of them come from the same session.
         last_value(case when channel is not null then coalesce({{ column }}, '') end ignore nulls)
             over ({{ earlier }}) as earlier_{{ column }},
         {%- endfor %}

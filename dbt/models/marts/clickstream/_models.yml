@@ -12,6 +12,7 @@ models:
       - {name: session_date, description: "The local day on which it started."}
       - {name: visitor_id, description: "The anonymous id, else an alias call's previous id, else the user id."}
       - {name: user_id, description: "The last in the session, else the visitor's latest ever."}
+      - {name: person_id, description: "The session's user_id, else visitor: followed by its visitor_id. People are per country."}
       - {name: session_number, description: "Its place among the visitor's sessions, from 1."}
       - {name: started_at, description: "The time of the first event, in UTC."}
       - {name: ended_at, description: "The time of the last event, in UTC."}
@@ -29,6 +30,8 @@ models:
       - {name: campaign_source, description: "Who sent the visit: from context.campaign, else utm_source, else an ad click's id. Lower-case."}
       - {name: campaign_medium, description: "How the visit came, such as cpc or email. From the same place as the source."}
       - {name: campaign_name, description: "The campaign's name. From the same place as the source."}
+      - {name: campaign_term, description: "The keyword: context.campaign.term, else utm_term, lower-cased. It never splits a session."}
+      - {name: campaign_content, description: "The ad's variant: context.campaign.content, else utm_content, lower-cased. It never splits a session."}
       - {name: channel, description: "A configured channel, else GA4's default one, from the campaign or else an outside referrer."}
       - {name: transactions, description: "Transactions that an event of this session was the first to name, at any status."}
       - {name: purchases, description: "Those of its transactions whose latest status is a purchase."}

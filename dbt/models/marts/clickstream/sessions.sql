@@ -36,6 +36,7 @@ select
     activity.session_date,
     activity.visitor_id,
     coalesce(activity.last_user_id, contexts.latest_user_id) as user_id,
+    coalesce(activity.last_user_id, contexts.latest_user_id, 'visitor:' || activity.visitor_id) as person_id,
     contexts.sessions_before + activity._number_in_day as session_number,
     activity.started_at,
     activity.ended_at,
@@ -50,7 +51,7 @@ select
     activity.device_type,
     activity.is_bot,
     activity.referrer_host,
-    {%- for column in ['campaign_source', 'campaign_medium', 'campaign_name', 'channel'] %}
+    {%- for column in ['campaign_source', 'campaign_medium', 'campaign_name', 'campaign_term', 'campaign_content', 'channel'] %}
     {%- if carried_origin() %}
     nullif(coalesce(activity._latest_{{ column }}, contexts.earlier_{{ column }}, activity.{{ column }}), '') as {{ column }},
     {%- else %}
