@@ -40,7 +40,7 @@
 
 {% macro bigquery__md5_hex(value) %}{{ return('to_hex(md5(' ~ value ~ '))') }}{% endmacro %}
 
-{% macro bigquery__short_md5(value) %}{{ return('substr(md5(' ~ value ~ '), 1, 12)') }}{% endmacro %}
+{% macro bigquery__short_md5(value) %}{{ return('from_hex(left(' ~ md5_hex(value) ~ ', 24))') }}{% endmacro %}
 
 {# The text rides behind its padded position, and a plus tells empty text from null. #}
 {% macro bigquery__extreme_text(end, value, position, condition) %}
