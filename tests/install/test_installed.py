@@ -79,8 +79,9 @@ def test_the_component_runs_its_main_job_in_a_fresh_dg_project(venv, from_a_whee
         "dagster-dg-cli",
         "create-dagster",
     )
-    environment = from_a_wheel | {"VIRTUAL_ENV": str(venv), "DG_CLI_CONFIG": str(tmp_path / "dg.toml")}
-    (tmp_path / "dg.toml").write_text("[cli.telemetry]\nenabled = false\n")
+    environment = from_a_wheel | {"VIRTUAL_ENV": str(venv), "DG_CLI_CONFIG": str(tmp_path / "user.toml")}
+    environment["DAGSTER_DG_UPDATE_CHECK_ENABLED"] = "0"
+    (tmp_path / "user.toml").write_text("[cli.telemetry]\nenabled = false\n")
     succeed("create-dagster", "project", "theirs", "--no-uv-sync", cwd=tmp_path, env=environment)
     root, defs = tmp_path / "theirs", tmp_path / "theirs/src/theirs/defs"
     environment |= {"PYTHONPATH": str(root / "src")}
