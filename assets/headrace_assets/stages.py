@@ -1,6 +1,7 @@
 """Hands each stage the parts of a project that it uses, and says which assets have work."""
 
 from collections.abc import Iterable
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace_assets.extract.feeds import feeds
@@ -8,18 +9,22 @@ from headrace_assets.lake.extracted import ExtractedPages
 from headrace_assets.lake.ingest import Ingester
 from headrace_assets.lake.scanning import Scanner
 from headrace_assets.models.assembly import assemble
-from headrace_assets.models.graph import Graph, Key
+from headrace_assets.models.graph import Graph, Key, last_good_graph
 from headrace_assets.models.leftovers import leftovers
 from headrace_assets.models.progress import Progress
 from headrace_assets.raw.layout import tables_fed_by
 from headrace_assets.raw.loading import Loader
+from headrace_assets.serving.handover import Handover
+from headrace_assets.serving.publishing import Publisher
 from headrace_resources.dbt import DbtProject
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Warehouse
+from headrace_resources.warehouse.duckdb import DuckDBWarehouse
 
 if TYPE_CHECKING:
     from headrace_assets.extract.extracting import Extractor
+    from headrace_assets.serving.exporting import Exporter
 
 
 def extractors(project: Project) -> list["Extractor"]:
@@ -50,6 +55,38 @@ def dbt_project(project: Project, scratch: Warehouse | None = None) -> DbtProjec
     )
 
 
+def progress(project: Project) -> Progress:
+    dbt = dbt_project(project)
+    return Progress(project.warehouse, last_good_graph(dbt), dbt.shared_fingerprint)
+
+
+def publisher(project: Project) -> Publisher | None:
+    """BigQuery's readers block no one."""
+    if not (project.config.serve and isinstance(project.warehouse, DuckDBWarehouse)):
+        return None
+    return Publisher(project.warehouse, Path(project.location(project.config.serve)), project.environment)
+
+
+def handover(project: Project) -> Handover:
+    return Handover(publisher(project), project.exports, project.ledger)
+
+
+def exporter(project: Project) -> "Exporter":
+    from headrace_assets.serving.exporting import Exporter
+    from headrace_resources.destinations.opening import open_destination
+
+    declared = {column for source in project.config.sources.values() for column in source.person}
+    return Exporter(
+        project.exports,
+        project.warehouse,
+        project.ledger,
+        project.lake,
+        lambda: progress(project),
+        lambda settings: open_destination(settings, project.root, project.store),
+        people=frozenset(declared | {"visitor_id", "person_id"}),
+    )
+
+
 def due_assets(project: Project, graph: Graph, pending: Iterable[Job], *, wait: bool = True) -> set[Key]:
     """What an update that ingests `pending` will touch. The run plans these, and does all that is due."""
     config, jobs, unloaded = project.config, list(pending), list(project.ledger.unloaded())
@@ -62,9 +99,12 @@ def due_assets(project: Project, graph: Graph, pending: Iterable[Job], *, wait: 
     models: set[Key] = {model.key for model in graph.tables if model.id in behind or model.sources & sources}
     if graph.mistake:
         models = {graph.key_of(graph.mistake.file)}
-    elif graph.tables and not models and (unloaded or leftovers(progress)):
-        models = {
-            graph.tables[0].key
-        }  # Their step also loads and drops, and a run needs an asset to have it.
+    elif (
+        graph.tables
+        and not models
+        and (unloaded or leftovers(progress) or handover(project).is_due(progress))
+    ):
+        # Their step also loads, drops and publishes, and a run needs an asset to have it.
+        models = {graph.tables[0].key}
     lake: set[Key] = {("lake", job.source) for job in jobs if job.source in config.active_sources}
     return lake | {("raw", *table) for table in tables} | models

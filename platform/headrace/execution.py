@@ -22,7 +22,9 @@ def _failure(result: ExecuteInProcessResult) -> HeadraceError:
     failed = result.filter_events(lambda event: event.event_type is DagsterEventType.STEP_FAILURE)
     data = failed[0].step_failure_data if failed else None
     if data and (ours := data.user_failure_data):
-        error = HeadraceError(ours.description)
+        # Each export has a step, so several can fail.
+        said = (event.step_failure_data.user_failure_data for event in failed)
+        error = HeadraceError("\n".join(each.description or "" for each in said if each))
         error.exit_status = int(str(ours.metadata["exit_status"].value))
         return error
     cause = (data.error.cause or data.error).message.strip() if data and data.error else "it was interrupted"

@@ -11,13 +11,14 @@ from dagster import (
     multiprocess_executor,
 )
 
-from headrace.run_configs import BACKFILL_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
+from headrace.run_configs import BACKFILL_JOB, EXPORT_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
 from headrace_assets.extract.assets import build_extract_assets
 from headrace_assets.lake.assets import build_lake_assets
 from headrace_assets.models.assets import build_model_assets
 from headrace_assets.models.graph import Graph
 from headrace_assets.raw.assets import build_raw_assets
 from headrace_assets.raw.days import first_day
+from headrace_assets.serving.assets import build_export_assets
 from headrace_assets.steps import HeadraceResource
 from headrace_assets.verification.assets import compare, rebuild_aside
 from headrace_resources.project import Project
@@ -65,6 +66,18 @@ def ingest_definitions(project: Project, lake: AssetsDefinition | None = None) -
     return Definitions(assets=[lake], jobs=[ingest], resources=resources(project))
 
 
+def export_definitions(project: Project, graph: Graph) -> Definitions:
+    """Apart from `update`: Dagster would skip an export after a model that is idle, or any that fails."""
+    exports = build_export_assets(project.exports, graph, project.config.owners.models)
+    export = define_asset_job(
+        EXPORT_JOB,
+        AssetSelection.assets(*exports),
+        description="Sends each export what has changed in its model.",
+        executor_def=in_process_executor,
+    )
+    return Definitions(assets=exports, jobs=[export] if exports else [], resources=resources(project))
+
+
 def pipeline_definitions(project: Project, graph: Graph) -> Definitions:
     # Today counts, and so does tomorrow, which has begun east of UTC.
     days = DailyPartitionsDefinition(start_date=first_day(project.ledger), end_offset=2)
@@ -87,8 +100,9 @@ def pipeline_definitions(project: Project, graph: Graph) -> Definitions:
         for name, (assets, text) in selections.items()
     ]
     ingest, extract = ingest_definitions(project, lake), extract_definitions(project)
+    exports = export_definitions(project, graph)
     return Definitions(
-        assets=[*(extract.assets or []), lake, *tables],
-        jobs=[*jobs, *(extract.jobs or []), *(ingest.jobs or []), verify, rebuild],
+        assets=[*(extract.assets or []), lake, *tables, *(exports.assets or [])],
+        jobs=[*jobs, *(extract.jobs or []), *(ingest.jobs or []), *(exports.jobs or []), verify, rebuild],
         resources=ingest.resources,
     )

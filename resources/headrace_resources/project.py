@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from headrace_resources.config import Config
+from headrace_resources.config.exports import Export
 from headrace_resources.config.loading import load_config
 from headrace_resources.errors import UsageError
 from headrace_resources.lake import FORMAT, paired, require_format
@@ -47,12 +48,18 @@ class Project:
         """Dagster's history and caches. Deleting it loses no data."""
         return self.root / ".headrace" / self.environment
 
+    @property
+    def exports(self) -> dict[str, Export]:
+        """Those of this environment."""
+        configured = self.config.exports.items()
+        return {name: export for name, export in configured if export.environment == self.environment}
+
     def location(self, setting: str) -> str:
         """A configured URL, or an absolute path."""
         place = setting.replace("{env}", self.environment)
         return place if "://" in place else str(self.root / Path(place).expanduser())
 
-    def _store(self, setting: str) -> Store:
+    def store(self, setting: str) -> Store:
         place = self.location(setting)
         if place.startswith("s3://"):
             from headrace_resources.stores.s3 import S3Store
@@ -64,11 +71,11 @@ class Project:
 
     @cached_property
     def landing(self) -> Store:
-        return self._store(self.config.landing)
+        return self.store(self.config.landing)
 
     @cached_property
     def lake(self) -> Store:
-        return paired(self._store(self.config.lake), self.ledger, self.environment)
+        return paired(self.store(self.config.lake), self.ledger, self.environment)
 
     @cached_property
     def ledger(self) -> Ledger:

@@ -42,7 +42,10 @@ def load(project, reload=None):
 
 def transform(project, select=None, days=None):
     dbt = stages.dbt_project(project)
-    with project.ledger.writer_lock(notify), transforming(dbt, project.warehouse, select, days) as outcome:
+    with (
+        project.ledger.writer_lock(notify),
+        transforming(dbt, project.warehouse, select, days, on_settled=stages.handover(project)) as outcome,
+    ):
         return outcome
 
 

@@ -96,9 +96,10 @@ def build_models(step: Step) -> Results:
             step.recomputed or (None if step.scope else _NO_DAYS),
             counted=step.own_days,
             on_result=step.context.log.info,
+            on_settled=(handover := stages.handover(project)),
         ) as outcome:
             yield from record_models(step, outcome)
-    outcome.require_success()
+    handover.require_success(outcome.failures)
 
 
 def _inputs(id: str, graph: Graph, config: Config) -> Iterator[Key]:

@@ -91,9 +91,12 @@ class _FinishedRun:
     def _end_mended_models(self, incidents: Incidents, failed: set[str]) -> None:
         mended = incidents.of("model").keys() - failed
         # An update builds all that is behind, so its success also speaks for a model that was removed.
-        if mended and not (self._run.is_success and self._run.job_name == UPDATE_JOB):
+        is_whole = self._run.is_success and self._run.job_name == UPDATE_JOB
+        if unproven := mended & {f"exports/{name}" for name in self._config.exports} if is_whole else mended:
             built = self._events(DagsterEventType.ASSET_MATERIALIZATION)
-            mended &= {event.asset_key.to_user_string() for event in built if event.asset_key}
+            mended = mended - (
+                unproven - {event.asset_key.to_user_string() for event in built if event.asset_key}
+            )
         for model in sorted(mended):
             incidents.end("model", model, "It no longer fails.", self._page)
 

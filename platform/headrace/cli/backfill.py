@@ -7,6 +7,7 @@ import typer
 
 from headrace.cli._common import ProjectOption, SelectOption
 from headrace.cli._running import exit_if_files_failed, running
+from headrace.cli.export import exit_if_exports_failed, then_exports
 from headrace.run_configs import BACKFILL_JOB
 from headrace_assets import stages
 from headrace_assets.models.graph import read_graph
@@ -28,7 +29,8 @@ def backfill(
     if first > last:
         raise UsageError("--from is after --to; swap them")
     found = Project.find(project)
-    with dbt_process(dbt := stages.dbt_project(found)), running():
+    dbt = stages.dbt_project(found)
+    with then_exports(found, only_built=True) as failed_exports, dbt_process(dbt), running():
         from headrace.execution import execute
         from headrace.jobs import pipeline_definitions
         from headrace.selection import selected_keys
@@ -43,3 +45,4 @@ def backfill(
             found, definitions, BACKFILL_JOB, {}, assets, f"{first.date()}:{last.date()}", last.date()
         )
     exit_if_files_failed(found.ledger, bad_rows)
+    exit_if_exports_failed(failed_exports)

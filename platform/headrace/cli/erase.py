@@ -6,9 +6,11 @@ import typer
 
 from headrace.cli._common import ProjectOption, progress, say
 from headrace.cli._running import exit_if_files_failed, update
+from headrace.cli.export import then_exports
 from headrace_assets import stages
 from headrace_assets.erasure import Findings, find, remove
 from headrace_assets.erasure.removing import blank_errors
+from headrace_assets.erasure.served import clear_served
 from headrace_assets.erasure.tables import purge, tables_holding
 from headrace_assets.erasure.traces import Redactor, clear_project_files
 from headrace_assets.lake.backlog import refresh_backlog
@@ -106,12 +108,19 @@ def erase(
             _clear_traces(found, findings)
             remove(found, findings)
         _show_landing(findings)
-        failure = _update_failure(found)
+        with then_exports(found) as failed_exports:
+            failure = _update_failure(found)
         with progress("Erasing"):
+            unserved = clear_served(found)
             purge(found.warehouse)
             _clear_traces(found, findings)
             holding = tables_holding(found.warehouse, found.config, findings.user)
     problems = [f"{failure}\nThe update failed. Mend that, and erase again."] * bool(failure)
+    problems += unserved
+    if failed_exports:
+        problems.append(
+            "An export failed, and may not have been sent the deletion. Mend that, and erase again."
+        )
     if holding:
         problems.append("\n  ".join(["These tables still hold the user's id:", *holding]))
         problems.append(

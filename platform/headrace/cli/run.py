@@ -6,6 +6,7 @@ import typer
 
 from headrace.cli._common import ProjectOption, SelectOption, progress, say
 from headrace.cli._running import exit_if_files_failed, extract, report_unmatched, update
+from headrace.cli.export import exit_if_exports_failed, then_exports
 from headrace_assets import stages
 from headrace_assets.lake.backlog import refresh_backlog
 from headrace_resources.notices import notify
@@ -21,13 +22,15 @@ def run_project(project: Project, select: list[str] | None = None) -> None:
         with progress("Starting"):
             scan = refresh_backlog(stages.scanner(project))
         report_unmatched(scan.unmatched)
-        bad_rows = update(project, select)
+        with then_exports(project, only_built=bool(select)) as failed_exports:
+            bad_rows = update(project, select)
     say(
         "Nothing new; every table is up to date."
         if bad_rows is None and is_extracted
         else f"Done in {time.monotonic() - started:.1f} s."
     )
     exit_if_files_failed(project.ledger, bad_rows)
+    exit_if_exports_failed(failed_exports)
     if not is_extracted:
         raise typer.Exit(1)
 

@@ -4,9 +4,10 @@ from functools import partial
 
 from dagster import Definitions, SensorDefinition
 
-from headrace.run_configs import EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
+from headrace.run_configs import EXPORT_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
 from headrace.sensors.current import CurrentProject, project_sensor
 from headrace.sensors.dispatcher import Dispatcher
+from headrace.sensors.exporting import export_tick
 from headrace.sensors.landing import is_on_s3, queue_tick, reconcile_tick
 from headrace.sensors.mongodb import LOOK_SECONDS, mongodb_tick
 from headrace.sensors.reloading import reload_tick, rules_of, version_of
@@ -48,6 +49,16 @@ def build_sensors(project: Project, pipeline: Definitions, graph: Graph) -> list
             lambda project, context: status_tick(project, context, graph),
         ),
     ]
+    if project.exports:
+        sensors.append(
+            project_sensor(
+                current,
+                "exports",
+                "Requests the exports whose models have changed, and tries failed ones again.",
+                lambda project, context: export_tick(project, context, loaded),
+                jobs=[job for job in pipeline.jobs or [] if job.name == EXPORT_JOB],
+            )
+        )
     if project.config.queue_url:
         description = "Records the objects that S3 notifications name, and then deletes the messages."
         sensors.append(project_sensor(current, "landing_queue", description, queue_tick))

@@ -2,12 +2,13 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 
 from headrace_resources.config.alerts import AlertSettings
 from headrace_resources.config.analytics import AttributionRules, Currency, Funnels, Marts, check_funnels
 from headrace_resources.config.automation import ScheduleSettings, SensorSettings
 from headrace_resources.config.base import Name, Section, TimeZone, suggestion
+from headrace_resources.config.exports import Export
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.patterns import compile_pattern
 from headrace_resources.config.rules import PaymentRules, SessionRules, TransactionRules
@@ -58,6 +59,7 @@ class Config(Section):
     attribution: AttributionRules = Field(default_factory=AttributionRules)
     funnels: Funnels | None = None
     marts: Marts = Field(default_factory=Marts)
+    exports: Annotated[dict[Name, Export], BeforeValidator(lambda given: given or {})] = {}
     limits: Limits = Field(default_factory=Limits)
     owners: Owners = Field(default_factory=Owners)
 
@@ -65,6 +67,8 @@ class Config(Section):
     lake: str = "data/{env}/lake"
     ledger: str = "data/{env}/ledger.sqlite"
     warehouse: WarehouseSettings = Field(default_factory=DuckDBSettings)
+    # On DuckDB, the file for readers. With null, nothing is published.
+    serve: str | None = Field(default="data/{env}/serve.duckdb", pattern=r"^[^:]+$")
     queue_url: str | None = None
     ui_url: str = "http://127.0.0.1:3000"
 

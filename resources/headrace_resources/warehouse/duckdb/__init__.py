@@ -68,6 +68,10 @@ class DuckDBWarehouse(Warehouse):
                 raise
             return Table([column[0] for column in result.description], result.fetchall())
 
+    def save(self, select: str, parquet: Path) -> None:
+        with self.session() as connection:
+            connection.sql(select).write_parquet(str(parquet))
+
     @contextmanager
     def transaction(self) -> Iterator[duckdb.DuckDBPyConnection]:
         with self.session(write=True) as connection:
