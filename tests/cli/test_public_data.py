@@ -7,9 +7,6 @@ import os
 from pathlib import Path
 
 import pytest
-import yaml
-
-from support.documents import code_blocks
 
 DATA = Path(os.environ.get("PUBLIC_DATA", "absent"))
 COUNTS = "select sum(event_count), count(distinct visitor_id), count(*) from marts.sessions"
@@ -31,12 +28,10 @@ def test_otto(sandbox):
         assert sandbox.rows(COUNTS) == [(862, 20, sessions)]
 
 
-def test_snowplow_by_the_manuals_mapping(sandbox):
-    block = next(block for block in code_blocks("docs/own-data.md", "sh") if "domain_userid" in block)
-    sources = yaml.safe_load(block.split("END")[1].removeprefix("'"))
+def test_snowplow_by_its_preset(sandbox):
     # The sample's user_id holds test labels, not people.
-    sources["events"]["columns"]["user_id"] = {"from": "no_such_field"}
-    sandbox.configure(sources=sources | OTHERS_OFF)
+    events = {"preset": "snowplow", "columns": {"user_id": {"from": "no_such_field"}}}
+    sandbox.configure(sources={"events": events} | OTHERS_OFF)
     sandbox.land("events/au/2021-03-03/web.csv", (DATA / "snowplow_web_events.csv").read_bytes())
     sandbox.update()
     assert sandbox.rows("select count(*) from raw.rejects") == [(1,)]

@@ -354,3 +354,9 @@ def test_every_bson_type_loads(sandbox):
         (str(uuid.UUID(int=1)), 2**60, None),
         ('{"shop":1,"no":"x"}', None, None),
     ]
+
+
+def test_an_error_in_a_workbook_is_no_empty_cell(sandbox):
+    found = read(sandbox, "transactions", workbook(A=[["id", "amount"], [1, "#DIV/0!"], [2, 1.125]]))
+    assert found.good("id, amount") == [("2", Decimal("1.125"))]
+    assert found.rejects == {2: "amount: '#DIV/0!' is not a decimal number"}

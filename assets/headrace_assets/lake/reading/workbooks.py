@@ -1,8 +1,10 @@
 """Cuts the sheets of an Excel workbook into rows."""
 
+import io
 import re
 from collections.abc import Iterator
 from datetime import date, time
+from functools import cache
 from itertools import islice
 from typing import IO, Any
 from zipfile import ZipFile
@@ -19,19 +21,28 @@ from headrace_resources.errors import BadFileError
 
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
 _CELL_BYTES = 32
+_TOO_LARGE = "the workbook needs more memory than limits.memory_mb allows; save it as CSV"
 
 
-def _check_memory(archive: ZipFile, limits: Limits) -> None:
-    """A sheet is held whole, as a grid that reaches to its furthest cell."""
-    for member in archive.infolist():
-        width = height = 0
-        for block in blocks(archive.open(member)):
-            if cells := _FILLED_CELL.findall(block):
-                letters = max({column for column, _ in cells}, key=lambda column: (len(column), column))
-                width = max(width, sum((letter - 64) * 26**at for at, letter in enumerate(letters[::-1])))
-                height = max(height, int(cells[-1][1]))
-        if max(member.file_size, width * height * _CELL_BYTES) > limits.memory_mb * 2**20:
-            raise BadFileError("a sheet needs more memory than limits.memory_mb allows; save it as CSV")
+def _checked(archive: ZipFile, limits: Limits) -> IO[bytes]:
+    """A copy in which an error such as #DIV/0! is text, since Calamine would give it as an empty cell."""
+    copy = io.BytesIO()
+    with ZipFile(copy, "w") as target:
+        for member in archive.infolist():
+            content = b"".join(blocks(archive.open(member)))
+            width = height = 0
+            for found in _FILLED_CELL.finditer(content):
+                width, height = max(width, _column_number(found[1])), max(height, int(found[2]))
+            # A sheet is held whole, as a grid that reaches to its furthest cell.
+            if width * height * _CELL_BYTES > limits.memory_mb * 2**20:
+                raise BadFileError(_TOO_LARGE)
+            target.writestr(member.filename, re.sub(rb'(c r="\w+"[^<>]* t=)"e"', rb'\1"str"', content))
+    return copy
+
+
+@cache
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**at for at, letter in enumerate(reversed(letters)))
 
 
 def _cell(value: Any) -> Any:
@@ -78,10 +89,13 @@ def _header(sheet: Any, source: Source, is_declared: IsDeclared) -> tuple[int, i
 
 
 def workbook_rows(file: IO[bytes], source: Source, is_declared: IsDeclared, limits: Limits) -> Iterator[Row]:
-    _check_memory(ZipFile(file), limits)
-    file.seek(0)
+    archive = ZipFile(file)
+    if 2 * sum(member.file_size for member in archive.infolist()) > limits.memory_mb * 2**20:
+        raise BadFileError(_TOO_LARGE)
+    copy = _checked(archive, limits)
+    copy.seek(0)
     try:
-        book = CalamineWorkbook.from_filelike(file)
+        book = CalamineWorkbook.from_filelike(copy)
         shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
         if source.sheet and source.sheet not in book.sheet_names:
             raise BadFileError(f"it has no sheet named {source.sheet}")
