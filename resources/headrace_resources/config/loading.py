@@ -18,7 +18,7 @@ from headrace_resources.errors import UsageError
 ENVIRONMENTS = ["dev", "staging", "prod"]
 # Rules stay the same everywhere, so that what passed in staging is what runs in production.
 _BY_ENVIRONMENT = [
-    *("landing", "lake", "ledger", "warehouse", "queue_url", "ui_url"),
+    *("landing", "lake", "ledger", "warehouse", "serve", "queue_url", "ui_url"),
     *("sensors", "schedules", "alerts", "workers"),
 ]
 _CHANGES = {"shape", "version", "tombstone", "unchanged", "columns"}

@@ -32,7 +32,7 @@ from headrace_assets.lake.reading.values import Typer
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.loading import preset_for
 from headrace_resources.config.sources import Source
-from headrace_resources.errors import BadFileError
+from headrace_resources.errors import BadFileError, without_values
 
 _ROW_GROUP_BYTES = 16 * 2**20
 _MANIFEST = re.compile(r"manifest(\.json)?$", re.I)
@@ -144,7 +144,13 @@ class _Reading:
             # It has no name, so that not even a killed process leaves an erased person in the lake.
             scratch = stack.enter_context(tempfile.TemporaryFile()) if delivery.erased else None
             findings = self._typed(cut, f"/dev/fd/{scratch.fileno()}" if scratch else str(output))
-            check(findings)
+            try:
+                check(findings)
+            except BadFileError as error:
+                # Its message quotes a reject, and goes into the ledger.
+                if scratch and _has_erased_reject(scratch, delivery):
+                    raise BadFileError(without_values(str(error))) from None
+                raise
             if scratch and findings.may_hold_erased:
                 _without_erased(scratch, delivery, output, findings)
             elif scratch:
@@ -175,6 +181,17 @@ class _Reading:
             raise BadFileError(f"it has none of the fields of {self.delivery.route.source}")
         if good and findings.with_no_visitor == good:
             raise BadFileError("no row has a visitor; say which field fills anonymous_id or user_id")
+
+
+def _has_erased_reject(file: IO[bytes], delivery: Delivery) -> bool:
+    from headrace_assets.lake.reading.engine import engine_for, handle
+
+    engine, source = engine_for(delivery.config.limits), delivery.source
+    engine.set_erased(delivery.erased)
+    erased = is_erased(source.person, source.visitor, source.placeholder_ids)
+    return bool(
+        engine.rows(f"from read_parquet({handle(file)}) where _reject is not null and {erased} limit 1")
+    )
 
 
 def _without_erased(file: IO[bytes], delivery: Delivery, output: Path, findings: Findings) -> None:
