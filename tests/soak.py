@@ -15,22 +15,34 @@ import traceback
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from random import Random
 
 from headrace_assets.verification.comparing import verify
-from support.histories import SOURCES
 from support.projects import Sandbox
 from support.tallies import compare
 from support.trials import CHANGES, MODEL_CHANGES, Trial
 
-# A history moves a few sources in each wave, and events most often.
-_SOURCES = [*SOURCES, "events", "events", "transactions"]
+# Each history has the sources of one family of models.
+_CLICKSTREAM = ("events", "transactions")
+_FAMILIES = [
+    _CLICKSTREAM,
+    ("users", "profiles", "wallets", "referrals"),
+    _CLICKSTREAM,
+    ("payment_events", "listings", "prices"),
+]
+
+
+def _changes(seed, wave):
+    """Two projects share all kinds between them. Every other wave has none, since most force a rebuild."""
+    half = Random(f"{seed // 2} {wave}").sample(CHANGES, len(CHANGES))[seed % 2 :: 2]
+    return [] if wave % 2 else half + ["add_models"] * (wave == 0)
 
 
 def _wave(trial, changes, usual_seconds, totals):
     """Returns how long the work took, which tells the next wave when to kill."""
     random, seconds = trial.random, 0
     trial.change(*changes)
-    trial.land(_SOURCES, each=3)
+    trial.land()
     totals["changes of settings and models"] += len(changes)
     for _ in range(random.choice([1, 1, 2])):
         started, share = time.monotonic(), random.uniform(0.1, 0.9)
@@ -47,12 +59,11 @@ def _wave(trial, changes, usual_seconds, totals):
 
 def _try_project(folder, seed, histories, waves, totals):
     """Returns what is wrong."""
-    trial = Trial(Sandbox(folder), seed, histories, settled_share=0.4)
-    random, seconds = trial.random, 8 + histories / 2
+    trial = Trial(Sandbox(folder), seed, histories, _FAMILIES)
+    random, seconds = trial.random, 8 + histories / 4
     erasing_wave = random.randrange(1, max(2, waves))
     for number in range(waves):
-        # Half of the waves change nothing, since most changes rebuild what should be patched.
-        changes = random.sample(CHANGES, random.choice([0, 3])) + ["add_models"] * (number == 0)
+        changes = _changes(seed, number)
         if number == erasing_wave:
             trial.erase_someone()
             totals["erasures"] += 1
@@ -88,10 +99,10 @@ def _project(seed, histories, waves):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--histories", type=int, default=200)
-    parser.add_argument("--per-project", type=int, default=25)
-    parser.add_argument("--waves", type=int, default=4)
+    parser.add_argument("--per-project", type=int, default=50)
+    parser.add_argument("--waves", type=int, default=3)
     parser.add_argument(
-        "--seed", type=int, default=1, help="of the first project; the others count on from it"
+        "--seed", type=int, default=0, help="of the first project; the others count on from it"
     )
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
     given = parser.parse_args()

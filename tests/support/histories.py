@@ -41,12 +41,12 @@ _BAD_ROWS = ['{"messageId": "torn', '{"note": "no key"}', "{{"]
 
 
 class History:
-    def __init__(self, random, gaps, country, sandbox, intake, settled_share):
+    def __init__(self, random, gaps, country, sources, sandbox, intake):
         self._random, self._rows, self._country = random, Rows(random, gaps), country
         self._sandbox, self._intake, self._good_contents = sandbox, intake, defaultdict(list)
-        self.steps = []
-        for source, size in _SIZES.items():
-            if rows := int(size.settled_rows * settled_share):
+        self.steps, self._sources = [], sources
+        for source in sources:
+            if rows := _SIZES[source].settled_rows:
                 self._land_lines(f"{source}/{country}/{_SETTLED}", self._draw(source, rows))
 
     def next_batch(self, project, is_matched, sources=SOURCES):
@@ -64,7 +64,7 @@ class History:
         self._random.shuffle(troubles)
         for number, path in enumerate(self._random.sample(seen, len(seen) // 2)):
             self._do(troubles[number % len(troubles)], path)
-        for source in sources:
+        for source in (source for source in sources if source in self._sources):
             for _ in range(_SIZES[source].new_files):
                 self._deliver(source)
 

@@ -6,7 +6,7 @@ import re
 import signal
 import subprocess
 from datetime import timedelta
-from itertools import count, product
+from itertools import count, cycle, product
 from random import Random
 from string import ascii_lowercase
 from subprocess import PIPE, STDOUT
@@ -32,7 +32,8 @@ OWN = "own_"
 class Trial:
     """Each method in CHANGES alters the project and what is expected of it. A second call may undo it."""
 
-    def __init__(self, sandbox, seed, histories, settled_share=1):
+    def __init__(self, sandbox, seed, histories, families=(SOURCES,)):
+        """The histories take turns at `families`, each a set of sources that they land files for."""
         self.sandbox, self.random, self.intake = sandbox, Random(seed), Intake()
         self.rules, self.sources = {}, {name: {} for name in SOURCES} | copy.deepcopy(SNAPSHOT_SOURCES)
         codes = ("".join(letters) for letters in product(ascii_lowercase, repeat=2))
@@ -42,8 +43,8 @@ class Trial:
         self.models, self._model_names = {}, (f"{OWN}{number}" for number in count())
         gaps = [timedelta(minutes=minutes) for minutes in _GAP_MINUTES]
         self.histories = [
-            History(Random(f"{seed} {country}"), gaps, country, sandbox, self.intake, settled_share)
-            for country in self.zones
+            History(Random(f"{seed} {country}"), gaps, country, sources, sandbox, self.intake)
+            for country, sources in zip(self.zones, cycle(families))
         ]
         self.save()
 
@@ -125,11 +126,10 @@ class Trial:
             getattr(self, change)()
         self.save()
 
-    def land(self, sources=SOURCES, each=None):
-        """`each` is how many of the sources one history draws."""
+    def land(self, sources=SOURCES):
         project = self.sandbox.project
         for history in self.histories:
-            history.next_batch(project, self.is_matched, self.random.sample(sources, each or len(sources)))
+            history.next_batch(project, self.is_matched, sources)
 
     def run_command(self, kill_after=None):
         """Whether `headrace run` came to its end. If not, it and dbt were killed after that many seconds."""
