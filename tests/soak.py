@@ -35,7 +35,7 @@ _FAMILIES = [
 def _changes(seed, wave):
     """Two projects share all kinds between them. Every other wave has none, since most force a rebuild."""
     half = Random(f"{seed // 2} {wave}").sample(CHANGES, len(CHANGES))[seed % 2 :: 2]
-    return [] if wave % 2 else half + ["add_models"] * (wave == 0)
+    return [] if wave % 2 else ["add_models"] * (wave == 0) + half
 
 
 def _wave(trial, changes, usual_seconds, totals):

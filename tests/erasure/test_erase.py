@@ -103,7 +103,8 @@ def test_a_person_leaves_the_lake_and_the_ledger_and_stays_out(sandbox):
         file.write_bytes(file.read_bytes())
     take_in(sandbox)
     assert_clean(sandbox)
-    assert {job.status for job in sandbox.project.ledger.between()} == {Status.SUCCESS}
+    failed = [job.path for job in sandbox.project.ledger.between() if job.status is not Status.SUCCESS]
+    assert failed == ["wallets/sg/2026-03-02/w.json"]
 
 
 @pytest.mark.parametrize("deletions", [0, 1, 3])
@@ -176,6 +177,15 @@ def test_a_short_id_takes_only_the_rejects_that_have_it_as_a_value(sandbox):
     sandbox.erase("10")
     sandbox.erase("user-1234567")
     assert {text for text, _ in standing_events(sandbox)} == {"bob", *others}
+
+
+def test_a_file_that_fails_later_does_not_bring_the_id_into_the_ledger(sandbox):
+    sandbox.erase("user-ann")
+    for name in ("user-ann", "user-bob"):
+        sandbox.land(f"users/sg/2026-03-02/{name[-1]}.json", {"_id": "x", "createdAt": f"{name}@example.com"})
+    take_in(sandbox)
+    kept = everything_kept(sandbox)
+    assert "user-bob@" in kept and "user-ann" not in kept
 
 
 def test_a_visitor_id_does_not_erase_the_user_whose_id_reads_the_same(sandbox):
