@@ -29,6 +29,9 @@ sessions:
   own_domains: []           # referrers that are not a channel
   excluded_referrers: []    # such as payment gateways
   pass_through: []          # event columns that a session takes from its first event
+  # sites: {shopping: [shopee.sg]}
+  # click_ids: {aff_id: {source: partners, medium: affiliate}}
+  # channels: [{channel: Brand Search, medium: cpc, campaign: "brand*"}]
   page_types:               # each gives a column <name>_page_views; the first match wins
     home: ["/"]
     search: ["/search*"]
