@@ -43,7 +43,9 @@ def _macros(dialect, sources):
         ),
         quote=lambda name: f"`{name}`" if dialect == "bigquery" else f'"{name}"',
     )
-    environment.globals.update({"adapter": adapter, "return": _return, "zip": zip})
+    environment.globals.update(
+        {"adapter": adapter, "return": _return, "zip": zip, "target": {"type": dialect}}
+    )
     source = "\n".join(sources)
     names = re.findall(r"\{% macro (\w+)", source)
     environment.globals.update({name: partial(_call, macros, name) for name in names})

@@ -124,7 +124,9 @@ class Connection:
 
     def charges(self, prefix: str, since: datetime) -> Iterator[Charge]:
         for job in self.client.list_jobs(min_creation_time=since):
-            if self._is_ours(job) and f"{prefix}_" in job.query and job.created >= since:
+            # A script's own figure has those of its statements.
+            is_whole = self._is_ours(job) and not job.parent_job_id
+            if is_whole and f"{prefix}_" in job.query and job.created >= since:
                 yield Charge(
                     id=job.job_id,
                     created=job.created,
