@@ -35,10 +35,13 @@ def _users_files(folder: Path) -> list[Path]:
 
 
 def _names(models: dict[str, str], marts: list[str], taken: set[str]) -> dict[str, str]:
-    """What each model that the marts need is called. A mart that is only an input becomes an intermediate."""
+    """The name of each model that the marts need. A mart that is only an input becomes an intermediate."""
+    # People's totals ride on a model that other marts share.
+    optional = {} if "people" in marts else {"int_person_history": {"int_amounts"}}
     needed = list(marts)
     for name in needed:
-        needed += sorted(set(_REFERENCE.findall(models[name])) & models.keys() - set(needed))
+        inputs = set(_REFERENCE.findall(models[name])) - optional.get(name, set())
+        needed += sorted(inputs & models.keys() - set(needed))
     names = {name: name if name in marts else f"int_{name.removeprefix('int_')}" for name in needed}
     return {name: f"{called}_built_in" if called in taken else called for name, called in names.items()}
 
@@ -51,9 +54,7 @@ def _renamed(described: dict[str, Any], name: str) -> dict[str, Any]:
 
 
 def with_chosen_marts(built_in: dict[str, bytes], config: Config, folder: Path) -> dict[str, bytes]:
-    """`built_in` is by path. A model of the user's in the dbt `folder` takes the place of a mart of its name."""
-    if _OVERVIEW not in built_in:
-        return built_in
+    """`built_in` is by path. A user's model in the dbt `folder` takes the place of a mart of its name."""
     files = {
         path: content
         for path, content in built_in.items()
@@ -100,6 +101,7 @@ def with_chosen_marts(built_in: dict[str, bytes], config: Config, folder: Path) 
         "window_days": config.attribution.window_days,
         "funnels": funnels,
         "passed_to_events": passed,
+        "has_people": "people" in names,
         "has_spend": has_spend,
         "has_rates": _can_read(config, "exchange_rates", _RATES, per_country=False),
     }

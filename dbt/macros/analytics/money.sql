@@ -1,0 +1,63 @@
+{# Money and credits are decimals throughout, since a sum of floats depends on the order of its rows. #}
+
+{% macro as_decimal(value) %}{{ return('cast(' ~ value ~ ' as ' ~ sql_type('decimal') ~ ')') }}{% endmacro %}
+
+{% macro as_integer(value) %}{{ return('cast(' ~ value ~ ' as ' ~ sql_type('integer') ~ ')') }}{% endmacro %}
+
+
+{# The product, rounded once, half away from zero. BigQuery's NUMERIC would round it to nine places first. #}
+{% macro rounded_product(left, right, places) %}
+    {% set widened = adapter.dispatch('widened')(left) %}
+    {{ return(as_decimal('round(' ~ widened ~ ' * ' ~ right ~ ', ' ~ places ~ ')')) }}
+{% endmacro %}
+
+{% macro duckdb__widened(value) %}{{ return(value) }}{% endmacro %}
+
+{% macro bigquery__widened(value) %}{{ return('cast(' ~ value ~ ' as bignumeric)') }}{% endmacro %}
+
+
+{# A currency's code in lower case, or null for the reporting currency. #}
+{% macro foreign(currency) %}
+    {{ return('nullif(' ~ tidied(currency) ~ ', ' ~ text(analytics().reporting_currency | lower) ~ ')') }}
+{% endmacro %}
+
+
+{# In the reporting currency. It is null with no rate, and where it is so large that it would stop the run. #}
+{% macro converted(amount, foreign_currency, rate) -%}
+    {%- set factor = 'case when ' ~ foreign_currency ~ ' is null then ' ~ as_decimal(1) ~ ' else ' ~ rate ~ ' end' -%}
+    case
+        when abs(cast({{ amount }} as {{ sql_type('float') }}) * {{ factor }}) < 1e18
+            then {{ rounded_product(amount, factor, 2) }}
+    end
+{%- endmacro %}
+
+
+{# An aggregate that is null if any part is, so that a total is never short. #}
+{% macro whole_sum(value) %}
+    {{ return('case when count(' ~ value ~ ') = count(*) then sum(' ~ value ~ ') end') }}
+{% endmacro %}
+
+
+{#
+    Each model's weight for a touch. They are whole numbers, and a touch's credit is the step in their running share,
+    so a purchase's credits add up to exactly 1.
+#}
+{% macro attribution_weights() %}
+    {% set age = '(' ~ to_micros('last_touched_at') ~ ' - ' ~ to_micros('touched_at') ~ ')' %}
+    {% set half_life = 7 * 86400 * 10 ** 6 %}
+    {{ return({
+        'first_touch': 'case when touch_number = 1 then 1 else 0 end',
+        'last_touch': 'case when touch_number = touches then 1 else 0 end',
+        'last_non_direct': 'case when touch_number = coalesce(last_indirect_number, touches) then 1 else 0 end',
+        'linear': '1',
+        'position_based': 'case when touches > 2 and touch_number in (1, touches) then 2 * (touches - 2) else 1 end',
+        'time_decay': as_integer('round(1e10 * power(0.5, coalesce(' ~ age ~ ', 0) / ' ~ half_life ~ '))'),
+    }) }}
+{% endmacro %}
+
+
+{# `part` over `whole`, to nine places. #}
+{% macro share(part, whole) %}
+    {% set billionths = as_integer('round((' ~ part ~ ') / ' ~ whole ~ ' * 1e9)') %}
+    {{ return(as_decimal(as_decimal(billionths) ~ ' * ' ~ as_decimal("'0.000000001'"))) }}
+{% endmacro %}

@@ -1,0 +1,58 @@
+{%- set campaign = {'campaign_source': 'source', 'campaign_medium': 'medium', 'campaign_name': 'campaign'} %}
+{{ exact(
+    scope=['foreign_currency', 'day'],
+    unique_key=['country', 'transaction_id', 'day', 'foreign_currency'] + campaign | list,
+    stored_by='day',
+    cluster_by=[],
+    deterministic=true,
+) }}
+
+with rates as (
+    select * from {{ in_scope(ref('int_rates_used')) }} as rates_used
+),
+
+given as (
+    select
+        country,
+        day,
+        foreign_currency,
+        amount,
+        transaction_id,
+        person_id,
+        anchored_at
+        {%- for name in campaign %},
+        cast(null as {{ sql_type('text') }}) as {{ name }}
+    {%- endfor %}
+    from {{ in_scope(ref('int_purchases')) }} as purchases
+    {%- if analytics().has_spend %}
+    union all
+    select
+        country,
+        date as day,
+        foreign_currency,
+        sum(coalesce(amount, 0)) as amount,
+        null as transaction_id,
+        null as person_id,
+        null as anchored_at
+        {%- for name, column in campaign.items() %},
+        nullif({{ tidied(column) }}, '(not set)') as {{ name }}
+    {%- endfor %}
+    from {{ in_scope_by(ref('stg_ad_spend'), {'foreign_currency': foreign('currency')}, day='date') }} as spend
+    group by all
+    {%- endif %}
+)
+
+select
+    given.country,
+    given.day,
+    given.foreign_currency,
+    given.transaction_id,
+    given.person_id,
+    {{ person_key() }} as person_key,
+    given.anchored_at,
+    {%- for name in campaign %}
+    given.{{ name }},
+    {%- endfor %}
+    {{ converted('given.amount', 'given.foreign_currency', 'rates.rate') }} as amount
+from given
+left join rates on given.foreign_currency = rates.foreign_currency and given.day = rates.day
