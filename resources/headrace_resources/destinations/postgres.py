@@ -40,7 +40,11 @@ _DEFAULTS = {
     "tcp_user_timeout": "60000",
     "keepalives_idle": "30",
 }
-_SETTINGS = "set local time zone 'UTC'; set local lock_timeout = '60s'; set local extra_float_digits = 3"
+# At the default page cost, which is a spinning disk's, Postgres reads a whole table to change a hundredth.
+_SETTINGS = (
+    "set local time zone 'UTC'; set local lock_timeout = '60s'; "
+    "set local random_page_cost = 1; set local jit = off"
+)
 
 
 def _types(rows: DuckDBPyRelation) -> dict[str, str]:
@@ -137,12 +141,16 @@ class Postgres(Destination):
         values = [f"{quote(name)} = new.{quote(name)}" for name in types if name not in changes.key]
         values += [f"{quote(name)} = default" for name in changes.former_columns if name in present]
         for same in self._stage(cursor, changes.upserts, "_headrace_upserts", changes):
+            found = f"select new.ctid from _headrace_upserts as new join {table} as old on {same}"
             if values:
-                cursor.execute(
+                found = (
                     f"update {table} as old set {', '.join(values)} "
-                    f"from _headrace_upserts as new where {same}"
+                    f"from _headrace_upserts as new where {same} returning new.ctid"
                 )
-            cursor.execute(f"delete from _headrace_upserts as new using {table} as old where {same}")
+            cursor.execute(
+                f"with found (place) as ({found}) "
+                "delete from _headrace_upserts where ctid in (select place from found)"
+            )
         cursor.execute(
             f"insert into {table} ({', '.join(map(quote, types))}) select * from _headrace_upserts"
         )
