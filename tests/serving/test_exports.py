@@ -246,7 +246,7 @@ def test_the_documented_destination_of_ones_own(marts, out, monkeypatch):
     assert file.read_text().splitlines()[200:] == ['{"delete": {"id": 1}}']
     monkeypatch.setenv("CRM_FILE", "/no/such/s3cret")
     with pytest.raises(HeadraceError, match="No such file") as error:
-        out.send()
+        out.send(resync=True)
     assert "s3cret" not in str(error.value)
 
 
