@@ -35,6 +35,7 @@ lint: $(READY)
 		$(CURDIR)/$(BIN)/sqlfluff lint --config $(CURDIR)/.sqlfluff built_in/models
 
 bench: $(READY)
+	$(BIN)/python benchmarks/formats.py $(ARGS)
 	$(BIN)/python benchmarks/run.py $(ARGS)
 
 bench-bigquery: $(READY)
