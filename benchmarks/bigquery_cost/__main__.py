@@ -11,20 +11,26 @@ from pathlib import Path
 from history import UPDATES, land_history, land_update, spread_over_delivery_days
 from pricing import Sizes, billed
 
+from headrace_resources.config.analytics import Marts
 from support import bigquery
 from support.bigquery_zetasql import Analyzer
 from support.projects import Sandbox, transform
 
 _MOST_JOBS = 60
+# The `marts` section, and how many times the limits it may cost.
+_SETTINGS = {
+    "With the analytics marts off": (dict.fromkeys(Marts.model_fields, False), 1),
+    "With every mart on": ({}, 1.5),
+}
 
 
-def captured(folder):
+def captured(folder, marts):
     """For each update: how many events it had, its count of jobs, and its statements."""
     analyzer = Analyzer()
     with bigquery.running(folder) as emulator:
         sandbox = Sandbox(folder / "project")
         sandbox.config = {}
-        sandbox.configure(warehouse=bigquery.settings())
+        sandbox.configure(warehouse=bigquery.settings(), marts=marts)
         land_history(sandbox)
         with emulator.recording() as jobs:
             sandbox.load()
@@ -39,7 +45,7 @@ def captured(folder):
             yield events, len(jobs), analyzer.analyze(jobs)
 
 
-def report(sizes, runs):
+def report(sizes, runs, allowance):
     """Prints the table, and returns whether every update is within its limits."""
     costs = []
     for update, (events, _, statements) in zip(UPDATES, runs, strict=True):
@@ -58,13 +64,18 @@ def report(sizes, runs):
     for step, _ in sum(costs, Counter()).most_common():
         row(step, [cost[step] for cost in costs])
     row("**Total**", [cost.total() for cost in costs])
-    row("At most", [update.most_gb for update in UPDATES], "d")
-    row(f"Jobs, of at most {_MOST_JOBS}", [jobs for _, jobs, _ in runs], "d")
+    row("At most", [allowance * update.most_gb for update in UPDATES], ".0f")
+    row(f"Jobs, of at most {allowance * _MOST_JOBS:.0f}", [jobs for _, jobs, _ in runs], "d")
     row("Statements in them", [len(statements) for *_, statements in runs], "d")
-    is_cheap = all(cost.total() <= update.most_gb for cost, update in zip(costs, UPDATES, strict=True))
-    return is_cheap and all(jobs <= _MOST_JOBS for _, jobs, _ in runs)
+    shares = [cost.total() / update.most_gb for cost, update in zip(costs, UPDATES, strict=True)]
+    return max(shares + [jobs / _MOST_JOBS for _, jobs, _ in runs]) <= allowance
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        sys.exit(0 if report(Sizes(Path(name, "sizes")), list(captured(Path(name)))) else 1)
+    passed = []
+    for setting, (marts, allowance) in _SETTINGS.items():
+        print(f"\n## {setting}\n")
+        with tempfile.TemporaryDirectory() as name:
+            sizes = Sizes(Path(name, "sizes"), marts)
+            passed.append(report(sizes, list(captured(Path(name), marts)), allowance))
+    sys.exit(0 if all(passed) else 1)

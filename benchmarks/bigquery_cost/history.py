@@ -11,7 +11,7 @@ FIRST_DAY = date(2023, 1, 1)
 # They are on every day, and come back in every update.
 _REGULARS = ["regular1", "regular2"]
 # What tells when each source's rows were sent.
-_SENT = {"events": "received_at", "payment_events": "timestamp"}
+_SENT = {"events": "received_at", "payment_events": "timestamp", "exchange_rates": "date", "ad_spend": "date"}
 
 
 @dataclass(frozen=True)
@@ -119,4 +119,7 @@ def land_update(sandbox, update, number):
     records = [_sale(day, today, "refunded") for day in renamed]
     records += [_account(day, today) for day in any_age(update.changed)]
     _land(sandbox, today, events, records)
+    day = str(FIRST_DAY + timedelta(today))
+    sandbox.land(f"exchange_rates/{day}/old.jsonl", {"date": day, "currency": "SGD", "rate": 0.75})
+    sandbox.land(f"ad_spend/sg/{day}/old.jsonl", {"date": day, "source": "google", "amount": 9})
     return usual + len(events)

@@ -29,9 +29,10 @@ def _bytes_of(column, kind):
 class Sizes:
     """Of each column, from 40 days of the demo's data on DuckDB."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, marts):
         sandbox, days = Sandbox(folder), 40
-        (folder / "headrace.yaml").write_text("{}")
+        sandbox.config = {}
+        sandbox.configure(marts=marts)
         Marketplace(events_per_day=1000, open_days=days).deliver(
             folder / "landing", days + LONGEST_DELAY_DAYS, since=0
         )

@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import pytest
 from zetasql.core.exceptions import ServerError
 
+from headrace_resources.config.analytics import Marts
 from support import bigquery
 from support.bigquery_comparison import assert_same, contents
 from support.bigquery_scans import scans
@@ -18,12 +19,14 @@ from support.histories import SNAPSHOT_SOURCES, History
 from support.projects import Sandbox, view
 from support.reference_intake import Intake
 
+# test_analytics.py has those.
+NO_ANALYTICS = dict.fromkeys(Marts.model_fields, False)
 LONELY_DAY = "events/sg/2026-06-01/lonely.jsonl"
 
 
 @pytest.fixture(scope="module")
 def story(emulator, tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("history"), sources=SNAPSHOT_SOURCES)
+    sandbox = Sandbox(tmp_path_factory.mktemp("history"), sources=SNAPSHOT_SOURCES, marts=NO_ANALYTICS)
     intake = Intake()
     histories = [
         History(Random(code), [timedelta(minutes=30)], code, sandbox, intake) for code in ("sg", "au")
@@ -75,7 +78,7 @@ def test_later_waves_rebuild_nothing(story):
 
 def test_sessions_across_midnight_with_last_non_direct_equal_duckdbs(emulator, sandbox):
     rules = {"split_at_midnight": False, "gap_minutes": 720, "attribution": "last_non_direct"}
-    sandbox.configure(sessions=rules, sources=bigquery.only(events={}, transactions={}))
+    sandbox.configure(sessions=rules, sources=bigquery.only(events={}, transactions={}), marts=NO_ANALYTICS)
     history, settings = (
         History(Random(2), [timedelta(minutes=720)], "sg", sandbox, Intake()),
         bigquery.settings(),

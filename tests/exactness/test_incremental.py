@@ -7,6 +7,7 @@ import pytest
 
 from headrace_assets.verification.comparing import verify
 from headrace_assets.verification.rebuilding import rebuild
+from headrace_resources.config.analytics import Marts
 from support.projects import Sandbox, graph_of, is_due, transform, view
 
 EVENT_TABLES = [
@@ -18,11 +19,12 @@ EVENT_TABLES = [
 SESSIONS = "select * from marts.sessions order by session_id"
 DAY = date(2026, 3, 2)
 OFF = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
+NO_ANALYTICS = dict.fromkeys(Marts.model_fields, False)
 
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("shop"), sources=OFF)
+    sandbox = Sandbox(tmp_path_factory.mktemp("shop"), sources=OFF, marts=NO_ANALYTICS)
     for day in ("2026-03-02", "2026-03-03"):
         rows = [
             view(f"v{number}", f"{day}T10:{minute}:00Z") for number in range(20) for minute in ("00", "50")
@@ -37,7 +39,7 @@ def shop(built):
     """In the same place, so that dbt's parse of it still holds."""
     root, saved = built
     shutil.rmtree(root)
-    return Sandbox(shutil.copytree(saved, root), sources=OFF)
+    return Sandbox(shutil.copytree(saved, root), sources=OFF, marts=NO_ANALYTICS)
 
 
 def outcomes(transformed):

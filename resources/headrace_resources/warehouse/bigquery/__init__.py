@@ -157,7 +157,7 @@ class BigQueryWarehouse(Warehouse):
 
     def save(self, select: str, parquet: Path) -> None:
         with self.session():
-            self._connection.save(select, parquet)
+            self._connection.save(with_dataset_names(select, self._prefix, self._schemas()), parquet)
 
     def whole_table(self, schema: str, table: str) -> Table:
         with self.session() as known:
