@@ -1,6 +1,9 @@
 """What Headrace built for a model or source that is gone is dropped, and nothing else."""
 
+import pytest
+
 from headrace_assets.verification.rebuilding import rebuild
+from headrace_resources.errors import UsageError
 from support.projects import Sandbox, is_due
 
 OFF = dict.fromkeys(
@@ -49,3 +52,13 @@ def test_only_what_headrace_built_and_no_longer_builds_is_dropped(tmp_path):
 
     sandbox.project.warehouse.execute(["create table marts.plain as select 'mine' as whose"])
     assert not is_due(sandbox.project)
+
+
+def test_a_table_of_the_users_is_not_replaced_by_a_built_in_model(sandbox):
+    sandbox.load()
+    sandbox.project.warehouse.execute(
+        ["create schema marts", "create table marts.people as select 'mine' as whose"]
+    )
+    with pytest.raises(UsageError, match=r"marts\.people exists, and Headrace did not build it"):
+        sandbox.update()
+    assert sandbox.rows("from marts.people") == [("mine",)]

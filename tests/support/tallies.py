@@ -20,7 +20,7 @@ def _tally(rows):
 
 def _stored(warehouse, table, columns):
     selected = ", ".join(columns)
-    if table == "marts.sessions":
+    if table in ("marts.sessions", "marts.events", "marts.page_views"):
         selected = selected.replace("session_id", "if(visitor_id like 'keyless%', null, session_id)")
     where = f"where source not in {tuple(SNAPSHOT_SOURCES)}" if table == "raw.rejects" else ""
     return _tally(warehouse.query(f"select {selected} from {table} {where}").rows)

@@ -15,6 +15,8 @@ from support.histories import SNAPSHOT_SOURCES, SOURCES, History
 from support.histories_rows import BUSY_USER
 from support.projects import HEADRACE
 from support.reference import expected_tables
+from support.reference_analytics import analytics_tables
+from support.reference_analytics_money import MoneyHistory
 from support.reference_intake import Intake
 
 _GAP_MINUTES = [30, 720, 10.5]
@@ -46,6 +48,7 @@ class Trial:
             History(Random(f"{seed} {country}"), gaps, country, sources, sandbox, self.intake)
             for country, sources in zip(self.zones, cycle(families))
         ]
+        self.money = MoneyHistory(Random(f"{seed} money"), sandbox, self.zones)
         self.save()
 
     def save(self):
@@ -130,6 +133,7 @@ class Trial:
         project = self.sandbox.project
         for history in self.histories:
             history.next_batch(project, self.is_matched, sources)
+        self.money.next_batch()
 
     def run_command(self, kill_after=None):
         """Whether `headrace run` came to its end. If not, it and dbt were killed after that many seconds."""
@@ -156,7 +160,8 @@ class Trial:
         seen.landing = {path: content for path, content in seen.landing.items() if self.is_matched(path)}
         seen.take_in()
         seen.files = {path: file for path, file in seen.files.items() if self.is_matched(path)}
-        tables = dict(expected_tables(seen, self.sandbox.project.config))
+        tables = dict(expected_tables(seen, config := self.sandbox.project.config))
+        tables |= analytics_tables(seen, config, tables, self.money)
         if "enabled" in self.sources["payment_events"]:
             del tables["marts.payments"]
         if "columns" in self.sources["profiles"]:

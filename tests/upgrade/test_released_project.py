@@ -19,6 +19,7 @@ MODELS = {
         select country, visitor_id, sum(page_views) as views
         from {{ in_scope(ref('sessions')) }} group by 1, 2
     """,
+    "people": "select 'mine' as whose",
     "removed": "select user_id from {{ ref('accounts') }}",
 }
 FAILING_TEST = "select user_id, email from {{ ref('accounts') }} where user_id = 'user-dee'"
@@ -123,6 +124,8 @@ def test_the_next_run_keeps_every_row_and_drops_the_removed_models_table(old):
     assert old.rows("select payment_id, status from marts.payments") == [("p", "completed")]
     assert old.rows("select source, line from raw.rejects order by 1") == [("events", 5), ("users", 2)]
     assert ("marts", "removed") not in old.project.warehouse.tables()
+    assert old.rows("select * from marts.people") == [("mine",)]
+    assert old.rows("select transaction_id, linear from marts.attribution") == [("t1", 1)]
     assert runs < run_ids(old)
     old.cli("verify")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from headrace_assets.models.graph import Model
 from headrace_assets.models.progress import Progress
 from headrace_assets.raw import bookkeeping
+from headrace_resources.errors import UsageError
 from headrace_resources.notices import notify
 from headrace_resources.warehouse import Warehouse
 
@@ -58,3 +59,15 @@ def drop_leftovers(warehouse: Warehouse, progress: Progress) -> None:
         warehouse.execute(bookkeeping.setting_marks(warehouse, {OWNS + label: "" for label in labels}))
         if labels:
             notify(f"Dropped {', '.join(labels)}, which no model builds any more.")
+
+
+def require_own_tables(progress: Progress, chosen: set[str]) -> None:
+    """A built-in model that is new must not replace a table that the user made under its name."""
+    for model in progress.graph.tables:
+        is_new = model.id in chosen and model.node["original_file_path"].startswith("built_in/")
+        is_known = model.table in progress.builds or progress.marks.get(OWNS + model.label)
+        if is_new and not is_known and (model.layer, model.table) in progress.tables:
+            raise UsageError(
+                f"{model.label} exists, and Headrace did not build it; rename or drop it, "
+                "or turn that mart or source off in headrace.yaml"
+            )

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from datetime import date
 
 from headrace_assets.models.graph import Model, read_graph
-from headrace_assets.models.leftovers import drop_leftovers, owning
+from headrace_assets.models.leftovers import drop_leftovers, owning, require_own_tables
 from headrace_assets.models.outcome import Built, Transformed
 from headrace_assets.models.progress import Progress
 from headrace_assets.raw import bookkeeping
@@ -126,6 +126,7 @@ def transforming(
             selected = set(select)
             chosen = (selected if days else set()) | (chosen & graph.with_ancestors(selected))
         disturbed = graph.with_descendants(chosen)
+        require_own_tables(before, chosen)
         _begin(warehouse, before, chosen, disturbed)
     if not chosen:
         yield outcome
