@@ -8,6 +8,7 @@ from headrace.demo.folder import prepare
 from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.errors import UsageError
 from headrace_resources.project import Project
+from support.documents import code_blocks
 from support.projects import HEADRACE
 
 DAYS = {"2025-09-01"}
@@ -43,6 +44,13 @@ def test_the_demo_tells_its_story_in_a_folder_that_it_used_before(tmp_path, monk
     ).rows
     assert countries == 9 and days >= 21 and (datetime.now(UTC).date() - last).days <= 2
     assert not any(table.is_stale for table in table_freshness(project.config, project.ledger))
+
+    answers = [warehouse.query(sql).rows for sql in code_blocks("docs/weekly-questions.md", "sql")]
+    assert len(answers) == 8 and all(cell is not None for rows in answers for row in rows for cell in row)
+    returns, (leak, *others), customers = answers[2], answers[3], answers[6]
+    assert (returns[0][0], returns[-1][0]) == ("google", "adnetwork") and returns[0][-1] > 1 > returns[-1][-1]
+    assert leak[0] == "id" and leak[1] < others[0][1] * 0.7
+    assert any(devices > 1 for _, _, devices, *_ in customers)
 
 
 def test_a_second_demo_clears_its_own_data_and_keeps_the_users_models(tmp_path):

@@ -17,7 +17,7 @@ def contents(landing):
 
 
 def lines(landing, source="*"):
-    return [line for file in landing.glob(f"{source}/*/*/*") for line in file.read_text().splitlines()]
+    return [line for file in landing.glob(f"{source}/**/*.jsonl") for line in file.read_text().splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -41,8 +41,8 @@ def events(landing):
 def test_a_day_has_every_source_in_every_default_country(landing):
     countries = Config.model_fields["countries"].default
     assert set(contents(landing)) == {
-        f"{source}/{country}/2025-12-10/{source}.jsonl" for source in SOURCES for country in countries
-    }
+        f"{source}/{country}/2025-12-10/{source}.jsonl" for source in SOURCES[:-1] for country in countries
+    } | {"exchange_rates/2025-12-10/exchange_rates.jsonl"}
 
 
 def test_the_seed_alone_decides_the_bytes(tmp_path):

@@ -2,6 +2,7 @@ import json
 import time
 from datetime import UTC, datetime, timedelta
 from html.parser import HTMLParser
+from math import isnan
 
 import pytest
 import sqlglot
@@ -11,11 +12,13 @@ from typer.testing import CliRunner
 from headrace.cli import app
 from headrace.launcher.costs import WorkerCost
 from headrace.launcher.tags import Outcome
+from headrace.report.health import Health
 from headrace.report.history import cost_section, model_builds
+from headrace.report.marts import marts_section
 from headrace.report.page import gather, render
 from headrace.report.panels import Panel, Section
-from headrace.report.tables import tables_section
-from support.projects import Sandbox, view
+from headrace.report.raw import raw_panels
+from support.projects import Sandbox, graph_of, view
 
 OTHER_FAMILIES = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
 EMAIL = {"campaign": {"source": "letter", "medium": "email"}}
@@ -36,8 +39,13 @@ class Page(HTMLParser):
         self.texts.append(data)
 
 
-def panels_of(*sections):
-    return {panel.title: panel for section in sections for panel in section.panels}
+def panels_of(*sections, country=""):
+    return {
+        panel.title: panel
+        for section in sections
+        for panel in section.panels
+        if panel.country in (None, country)
+    }
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +63,12 @@ def shop(tmp_path_factory):
         {"messageId": "no time", "anonymousId": "a"},
     )
     shop.land("events/au/2026-03-02/a.jsonl", b'{"messageId": "cut sho')
-    shop.land(f"transactions/sg/{datetime.now(UTC):%Y-%m-%d}/a.jsonl", {"id": "o1", "status": "paid"})
+    shop.land(
+        f"transactions/sg/{datetime.now(UTC):%Y-%m-%d}/a.jsonl", {"id": "o1", "status": "paid", "amount": 30}
+    )
+    spend = {"date": "2026-03-02", "source": "letter", "medium": "email", "amount": 40}
+    unpriced = spend | {"source": "google", "medium": "cpc", "currency": "XXX"}
+    shop.land("ad_spend/sg/2026-03-02/a.jsonl", spend, unpriced)
     shop.land("events/fr/2026-03-02/a.jsonl", view("abroad", "03:00"))
     shop.cli("parse")
     shop.cli("run", status=1)
@@ -63,7 +76,7 @@ def shop(tmp_path_factory):
 
 
 def test_every_panel_shows_what_a_real_run_did(shop):
-    sections = gather(shop.project, 30)
+    state, sections = gather(shop.project, 30)
     shown = {title: panel.series for title, panel in panels_of(*sections).items()}
 
     assert list(shown["Run durations"]) == ["update"]
@@ -73,38 +86,56 @@ def test_every_panel_shows_what_a_real_run_did(shop):
     slowest = shown["Slowest models"]["mean"]
     assert "stg_events" in slowest and list(slowest.values()) == sorted(slowest.values(), reverse=True)
 
-    assert shown["Jobs by status"] == {"FAILURE": {"events": 1}, "SUCCESS": {"events": 2, "transactions": 1}}
+    assert shown["Jobs by status"] == {
+        "FAILURE": {"events": 1},
+        "SUCCESS": {"ad_spend": 1, "events": 2, "transactions": 1},
+    }
     landed = sum(file.stat().st_size for file in shop.root.glob("landing/events/[sa]*/2026-03-02/*"))
     assert shown["Bytes a day"]["events"]["2026-03-02"] == landed
     assert shown["Rejects"] == {"events": {"2026-03-02": 1}}
     [(reason,)] = shop.rows("select reason from raw.rejects")
     assert shown["Why rows are rejected"] == {"rows": {f"events: {reason}": 1}}
-    assert {source: list(ages) for source, ages in shown["Freshness by country"].items()} == {
-        "events": ["sg"],
-        "transactions": ["sg"],
-    }
-    assert panels_of(*sections)["Freshness by country"].alarms == {("events", "sg")}
-
+    assert list(shown["Freshness by country"]["sg"]) == ["events", "transactions", "ad_spend"]
+    assert panels_of(*sections)["Freshness by country"].alarms == {("sg", "events"), ("sg", "ad_spend")}
     assert shown["Files that match no source"] == {"files": {"events/fr/2026-03-02": 1}}
 
     late = {band: count for band, count in shown["How late events arrive"]["events"].items() if count}
     assert late == {"same day": 5, "1 day": 1, "over 30 days": 1}
-    assert shown["Sessions by channel"] == {"sessions": {"Direct": 4, "Email": 2}}
+    assert {name: sum(days.values()) for name, days in shown["Sessions a day"].items()} == {
+        "Direct": 4,
+        "Email": 2,
+    }
+    assert shown["Revenue by channel"]["linear"] == {"Email": 30, "Direct": 0, "Paid Search": 0}
+    assert shown["Return on spend"]["linear"]["Email"] == 0.75 and isnan(
+        shown["Return on spend"]["spend"]["Paid Search"]
+    )
+    assert sections[0].headlines == {"Sessions": "6", "Revenue, USD": "30", "Spend, USD": "no rate"}
+    assert sum(shown["Retention"]["people"].values()) == 6
+    assert shown["Top pages"]["views"] == {"(no path)": 6}
+    assert set(shown["Funnel: shop"]["sessions"].values()) == {0}
+    assert (
+        state.line
+        == "The data needs attention: 1 failed file, 2 stale tables, 1 test warning, 1 unmatched file."
+    )
+    assert state.section.lines[0].startswith("Failed file: events/au/2026-03-02/a.jsonl: truncated")
     assert shown["Conversion by channel"] == {"conversion": {"Direct": 0, "Email": 50}}
 
-    page = Page(render(shop.project, sections, 30))
-    assert len(page.figures) == len(shown) - 2 == 10
-    assert page.links == ["data:,"]
+    page = Page(render("dev", state, sections, 30))
+    charts = [
+        panel for section in sections for panel in section.panels if panel.shape not in ("table", "grid")
+    ]
+    assert len(page.figures) == len(charts) == 11
+    assert page.links == ["data:,", "#Checks"]
 
 
 def test_queries_read_only_the_days_shown(shop, monkeypatch):
     project, sent = shop.project, []
     query = project.warehouse.query
     monkeypatch.setattr(project.warehouse, "query", lambda sql: sent.append(sql) or query(sql))
-    shown = panels_of(tables_section(project, list(project.ledger.between()), days=1))
+    shown = panels_of(marts_section(project.warehouse, graph_of(project), "USD", days=1), country="sg")
 
-    assert shown["Sessions by channel"].series == {"sessions": {"Email": 2, "Direct": 1}}
-    assert shown["How late events arrive"].series["events"]["same day"] == 4
+    assert shown["Sessions a day"].series == {"Email": {"2026-03-02": 2}, "Direct": {"2026-03-02": 1}}
+    assert raw_panels(project, list(project.ledger.between()), days=1)[0].series["events"]["same day"] == 4
     selects = [select for sql in sent for select in sqlglot.parse_one(sql).find_all(sqlglot.exp.Select)]
     on_events = [select.args["where"].sql() for select in selects if "events_" in select.sql()]
     assert on_events and all(where.count("'2026-03-02'") == 2 for where in on_events)
@@ -119,16 +150,16 @@ def test_a_project_with_no_data_has_a_report(sandbox, monkeypatch, tmp_path, sou
     )
     assert done.exit_code == 0, done.output
     page = Page((tmp_path / "new/r.html").read_text())
-    assert page.figures == [] and page.texts.count("Nothing to show.") == 10
+    assert page.figures == [] and "No data has been loaded yet. " in page.texts
 
 
 @pytest.mark.parametrize("shape", ["columns", "bars", "grid", "table"])
 def test_names_stay_text(sandbox, shape):
     name = """'"></script><img src=x><a href="x">{{ 7 * 7 }}</a> & co"""
     section = Section("Data", [Panel("Title", "Note", shape, "rows", {name: {name: 1}})], {})
-    page = Page(render(sandbox.project, [section], 30))
+    page = Page(render("dev", Health(True, name, section), [section], 30))
     assert page.tags.count("script") == 2 and not {"img", "a"} & set(page.tags)
-    assert page.texts.count(name) == 2
+    assert page.texts.count(name) == 3
     assert "<" not in json.dumps(page.figures)
 
 

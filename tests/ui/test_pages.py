@@ -5,11 +5,11 @@ import requests
 from playwright.sync_api import expect
 
 from support.daemon import Service, free_port
-from support.projects import HEADRACE
+from support.projects import HEADRACE, view
 
 CHARTS = [
-    *("Run durations", "Step durations", "Slowest models", "Sessions by channel", "Conversion by channel"),
-    *("How late events arrive", "Freshness by country", "Jobs by status", "Bytes a day", "Rejects"),
+    *("Run durations", "Step durations", "Slowest models", "Sessions a day", "Conversion by channel"),
+    *("How late events arrive", "Jobs by status", "Bytes a day", "Rejects"),
 ]
 MARKUP = "<img src=x onerror=alert(1)>"
 
@@ -19,6 +19,8 @@ def built(shop):
     day = shop.days[-1]
     good = {"id": "1", "status": "paid"}
     shop.land(f"transactions/sg/{day}/a.jsonl", good, good, {"id": "2", "updated_at": MARKUP})
+    shop.land(f"events/au/{day}/b.jsonl", view("abroad", f"{day}T03:00:00Z"))
+    shop.land(f"events/xx/{day}/{MARKUP}.jsonl", good)
     shop.cli("run", status=1)
     return shop
 
@@ -27,12 +29,20 @@ def test_the_report_draws_every_chart_with_no_network(page, built):
     built.cli("report")
     page.goto((built.root / "report.html").as_uri())
     for title in CHARTS:
-        chart = page.locator("article", has=page.get_by_role("heading", name=title, exact=True))
-        expect(chart.locator(".point, .hm image").first).to_be_attached()
-    sessions = page.locator("article", has_text="Sessions by channel")
-    sessions.get_by_text("Figures").click()
-    expect(sessions.get_by_role("row", name="Direct 3")).to_be_visible()
-    expect(page.get_by_role("rowheader", name=MARKUP)).to_be_visible()
+        chart = page.locator("article:visible", has=page.get_by_role("heading", name=title, exact=True))
+        expect(chart.locator(".point").first).to_be_attached()
+    expect(page.get_by_text("The data needs attention: 1 failed file")).to_be_visible()
+    expect(page.get_by_text(f"{MARKUP}.jsonl")).to_be_visible()
+    for country, sessions in [("All", 4), ("au", 1)]:
+        page.get_by_label("Country").select_option(label=country)
+        expect(
+            page.locator("article:visible", has_text="Top pages").get_by_role(
+                "row", name=f"(no path) {sessions}"
+            )
+        ).to_be_visible()
+        expect(
+            page.locator("article:visible", has_text="Sessions a day").locator(".point").first
+        ).to_be_attached()
     assert (page.refused, page.errors) == ([], [])
 
     page.set_viewport_size({"width": 400, "height": 800})

@@ -6,6 +6,7 @@ from datetime import date
 
 from dagster import (
     AssetCheckEvaluation,
+    AssetCheckKey,
     AssetCheckSpec,
     AssetExecutionContext,
     AssetKey,
@@ -153,6 +154,20 @@ def _spec(model: Model, graph: Graph, config: Config, partitions: PartitionsDefi
     )
 
 
+def model_checks(graph: Graph) -> dict[AssetCheckKey, str | None]:
+    """With their descriptions."""
+    keys = [model.key for model in graph.tables] + (
+        [graph.key_of(graph.mistake.file)] if graph.mistake else []
+    )
+    checks: dict[AssetCheckKey, str | None] = {
+        AssetCheckKey(AssetKey(key), BUILDS): "Fails if it does not parse or build." for key in keys
+    }
+    for test in graph.tests.values():
+        if (model := graph.models.get(test.model or "")) and model.key in keys:
+            checks.setdefault(AssetCheckKey(AssetKey(model.key), _name(test.name)), None)
+    return checks
+
+
 def build_model_assets(config: Config, graph: Graph, partitions: PartitionsDefinition) -> AssetsDefinition:
     specs = {model.key: _spec(model, graph, config, partitions) for model in graph.tables}
     if graph.mistake and (key := graph.key_of(graph.mistake.file)) not in specs:
@@ -165,17 +180,12 @@ def build_model_assets(config: Config, graph: Graph, partitions: PartitionsDefin
             kinds={"dbt"},
             skippable=True,
         )
-    checks: dict[tuple[Key, str], str | None] = {
-        (key, BUILDS): "Fails if it does not parse or build." for key in specs
-    }
-    for test in graph.tests.values():
-        if (model := graph.models.get(test.model or "")) and model.key in specs:
-            checks.setdefault((model.key, _name(test.name)), None)
 
     @multi_asset(
         specs=list(specs.values()),
         check_specs=[
-            AssetCheckSpec(name, asset=key, description=text) for (key, name), text in checks.items()
+            AssetCheckSpec(key.name, asset=key.asset_key, description=text)
+            for key, text in model_checks(graph).items()
         ],
         can_subset=True,
         backfill_policy=BackfillPolicy.single_run(),

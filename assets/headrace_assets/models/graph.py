@@ -55,6 +55,10 @@ class Model:
         return f"{self.layer}.{self.table}"
 
     @property
+    def is_built_in(self) -> bool:
+        return str(self.node["original_file_path"]).startswith("built_in/")
+
+    @property
     def key(self) -> Key:
         return self.layer, self.name
 

@@ -64,7 +64,7 @@ def drop_leftovers(warehouse: Warehouse, progress: Progress) -> None:
 def require_own_tables(progress: Progress, chosen: set[str]) -> None:
     """A built-in model that is new must not replace a table that the user made under its name."""
     for model in progress.graph.tables:
-        is_new = model.id in chosen and model.node["original_file_path"].startswith("built_in/")
+        is_new = model.id in chosen and model.is_built_in
         is_known = model.table in progress.builds or progress.marks.get(OWNS + model.label)
         if is_new and not is_known and (model.layer, model.table) in progress.tables:
             raise UsageError(

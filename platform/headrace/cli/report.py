@@ -22,12 +22,12 @@ def report(
     days: Annotated[int, typer.Option(min=1, max=3650, help="How many days to show.")] = 30,
     project: ProjectOption = None,
 ) -> None:
-    """Write the operations dashboard as one HTML file."""
+    """Write the report as one HTML file."""
     found = Project.find(project)
     with progress("Starting"):
         from headrace.report.page import gather, render
 
-        page = render(found, gather(found, days), days)
+        page = render(found.environment, *gather(found, days), days)
     file = output or found.root / "report.html"
     file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(page, encoding="utf-8")

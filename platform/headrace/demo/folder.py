@@ -23,7 +23,8 @@ def _is_untouched_demo(folder: Path) -> bool:
         and config.is_file()
         and marker.read_bytes() == config.read_bytes()
         and all(
-            file.match(f"landing/{file.stem}/*/*/*") and file.parent.name in deliveries for file in landed
+            file.is_relative_to(folder / "landing" / file.stem) and file.parent.name in deliveries
+            for file in landed
         )
     )
 

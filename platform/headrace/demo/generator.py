@@ -8,10 +8,13 @@ from pathlib import Path
 
 import duckdb
 
-SOURCES = ("events", "transactions", "payment_events", "users", "profiles", "wallets", "referrals")
+SOURCES = (
+    *("events", "transactions", "payment_events", "users", "profiles", "wallets", "referrals"),
+    *("ad_spend", "exchange_rates"),
+)
 # The longest that a row trails the visit behind it; see `delays` in world.sql.
 LONGEST_DELAY_DAYS = 95
-_EVENTS_PER_VISIT = 6.0
+_EVENTS_PER_VISIT = 6.1
 
 
 def _sql(name: str) -> str:
@@ -55,13 +58,13 @@ class Marketplace:
         connection.execute(f"create or replace table lines as {_sql(source)}")
         counts = connection.execute("select country, count(*) from lines group by country").fetchall()
         for country, _ in counts:
-            file = landing / source / country / self.date_of(day).isoformat() / f"{source}.jsonl"
+            file = landing / source / (country or "") / self.date_of(day).isoformat() / f"{source}.jsonl"
             file.parent.mkdir(parents=True, exist_ok=True)
             # Renamed when whole, because a sensor may be watching.
             partial = file.with_suffix(".part")
             connection.execute(
-                "copy (select line from lines where country = $country order by sent_at, line) "
-                "to $file (format csv, header false, quote '', escape '')",
+                "copy (select line from lines where country is not distinct from $country "
+                "order by sent_at, line) to $file (format csv, header false, quote '', escape '')",
                 {"country": country, "file": str(partial)},
             )
             partial.replace(file)

@@ -1,1 +1,1 @@
-"""The operations dashboard: figures from Dagster's history, the ledger and the warehouse, on one page."""
+"""The report: whether the data is right, the week's figures, and then operations, on one page."""

@@ -2,6 +2,7 @@
 
 from html import escape
 from itertools import cycle
+from math import isnan
 from typing import Any
 
 from rich.filesize import decimal
@@ -9,7 +10,18 @@ from rich.filesize import decimal
 from headrace.report.panels import Panel
 
 _GREEN, _RED = "#3b9b6d", "#d1433f"
-_COLOURS = ["#2f6db5", "#e39a2d", "#4aa3a2", "#8a63b8", "#9a7b5a", "#d97aa6", "#7c8794", "#a3b445"]
+_COLOURS = [
+    "#2f6db5",
+    "#e39a2d",
+    "#4aa3a2",
+    "#8a63b8",
+    "#9a7b5a",
+    "#d97aa6",
+    "#7c8794",
+    "#a3b445",
+    "#1d3f6b",
+    "#b5542f",
+]
 _FIXED_COLOURS = {
     "SUCCESS": _GREEN,
     "FAILURE": _RED,
@@ -23,44 +35,21 @@ _TICKS: dict[str, dict[str, str]] = {
 
 
 def written(value: float, unit: str) -> str:
+    if isnan(value):
+        return "no rate"
     if unit == "bytes":
         return decimal(int(value))
     if unit == "US dollars":
         return f"${value:,.{2 if value >= 1 else 4}f}"
     if unit == "hours" and value >= 72:
         return f"{value / 24:,.0f} d"
-    return {"seconds": "{:,.2f} s", "percent": "{:.1f}%", "hours": "{:.0f} h"}.get(unit, "{:,.0f}").format(
-        value
-    )
+    return {"seconds": "{:,.2f} s", "percent": "{:.1f}%", "hours": "{:.0f} h", "times": "{:.1f} x"}.get(
+        unit, "{:,.0f}"
+    ).format(value)
 
 
 def _text(label: str) -> str:
     return escape(label, quote=False)
-
-
-def _grid(panel: Panel) -> dict[str, Any]:
-    labels, rows = panel.labels, panel.series.items()
-    return {
-        "type": "heatmap",
-        "x": list(map(_text, labels)),
-        "y": list(map(_text, panel.series)),
-        "z": [
-            [int((name, label) in panel.alarms) if label in row else None for label in labels]
-            for name, row in rows
-        ],
-        "text": [
-            [written(row[label], panel.unit) if label in row else "" for label in labels] for _, row in rows
-        ],
-        "texttemplate": "%{text}",
-        "textfont": {"size": 11, "color": "#1d2733"},
-        "hoverinfo": "skip",
-        "colorscale": [[0, "#cdebd9"], [1, "#f6c9c5"]],
-        "showscale": False,
-        "zmin": 0,
-        "zmax": 1,
-        "xgap": 2,
-        "ygap": 2,
-    }
 
 
 def _trace(panel: Panel, name: str, colour: str) -> dict[str, Any]:
@@ -104,12 +93,11 @@ def figure(panel: Panel) -> dict[str, Any]:
         "columns": (labels, values),
         "dots": ({"type": "date", "title": {"text": "UTC"}, "showgrid": False, "nticks": 6}, values),
         "bars": (values, labels | downwards | {"dtick": 1}),
-        "grid": (labels, downwards),
     }
     across, up = axes[panel.shape]
     named = zip(panel.series, cycle(_COLOURS))
     return {
-        "data": [_grid(panel)] if panel.shape == "grid" else [_trace(panel, *pair) for pair in named],
+        "data": [_trace(panel, *pair) for pair in named],
         "layout": {
             "xaxis": across | {"automargin": True},
             "yaxis": up | {"automargin": True},

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime
 
 from headrace.report.panels import Panel, Section, summed, total
+from headrace.report.raw import raw_panels
 from headrace_assets.lake.routing import UNDATED
 from headrace_assets.lake.unmatched import MOST_KEPT, unmatched_files
 from headrace_assets.raw.freshness import table_freshness
@@ -35,8 +36,8 @@ def intake_section(project: Project, jobs: list[Job], days: int) -> Section:
         if job.good and not job.retracted and (rows := sum(job.good.rejected.values()))
     )
     tables = table_freshness(project.config, project.ledger)
-    ages = summed((table.source, table.country, table.hours) for table in tables)
-    stale = {(table.source, table.country) for table in tables if table.is_stale}
+    ages = summed((table.country, table.source, table.hours) for table in tables)
+    stale = {(table.country, table.source) for table in tables if table.is_stale}
     paths = unmatched_files(project.ledger)
     unmatched: dict[str, float] = dict(Counter(path.rpartition("/")[0] or path for path in paths))
     return Section(
@@ -53,6 +54,7 @@ def intake_section(project: Project, jobs: list[Job], days: int) -> Section:
             Panel("Jobs by status", "Every file in the ledger.", "columns", "files", statuses),
             Panel("Bytes a day", "As landed, by delivery day.", "columns", "bytes", sizes),
             Panel("Rejects", "Bad rows, by delivery day.", "columns", "rows", rejects),
+            *raw_panels(project, jobs, days),
             *(
                 [Panel("Files that match no source", _UNMATCHED, "table", "files", {"files": unmatched})]
                 if unmatched

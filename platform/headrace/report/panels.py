@@ -12,26 +12,32 @@ Series = dict[str, dict[str, float]]
 class Panel:
     title: str
     note: str
-    # columns: stacked upright. bars: lying, of one series. dots: over time. grid: a cell for each value.
+    # columns: stacked upright. bars: lying, of one series. dots: over time. grid: a table with shaded cells.
     shape: Literal["columns", "bars", "dots", "grid", "table"]
     unit: str
-    # Values by series and label, in the order shown.
+    # Values by series and label, in the order shown. NaN is a sum that lacks an exchange rate.
     series: Series
     # The cells of a grid that are shown red, as series and label.
     alarms: set[tuple[str, str]] = field(default_factory=set)
+    # For a series that is not in `unit`.
+    units: dict[str, str] = field(default_factory=dict)
+    # Shown only while this country is chosen, where "" is all of them. With None, always.
+    country: str | None = None
 
     @property
     def labels(self) -> list[str]:
         labels = list(dict.fromkeys(label for values in self.series.values() for label in values))
-        return labels if self.shape in ("bars", "table") else sorted(labels)
+        return labels if self.shape in ("bars", "table", "grid") else sorted(labels)
 
 
 @dataclass(frozen=True)
 class Section:
     title: str
     panels: list[Panel]
-    # Figures for the top of the page, by name.
+    # Figures for the top of the section, by name.
     headlines: dict[str, str]
+    # Lines of text, before the panels.
+    lines: list[str] = field(default_factory=list)
 
 
 def summed(values: Iterable[tuple[str, str, float]]) -> Series:

@@ -34,8 +34,12 @@ select
     15000 + below(visit, 'pace', 75000) as pace_ms,
     is_member(visitor) and chance(visit, 'converts') < conversion as converts,
     is_member(visitor) and (converts or visitor = visit or chance(visit, 'logs in') < 0.6) as logs_in,
+    -- The funnel's leak: in Indonesia, far more visitors give up at the checkout.
+    not converts and chance(visit, 'gives up') < if(country = 'id', 0.09, 0.01) as gives_up,
+    -- Members have a second device, on which they always sign in.
+    if(logs_in and visitor != visit and chance(visit, 'device') < 0.3, mix(visitor, 'second'), visitor) as device,
     1 + 2 * converts::integer + least(40, around(visit, 'length', 5.2)) as browsing_steps,
-    browsing_steps + 5 * converts::integer as steps,
+    browsing_steps + 5 * converts::integer + 4 * gives_up::integer as steps,
     one_of(visit, 'kind', ['order', 'order', 'order', 'order', 'offer', 'inquiry', 'bid', 'consignment']) as kind
 from identified
 inner join country_shares on country_shares.percentile = below(visitor, 'country', 100)

@@ -18,7 +18,7 @@ with batches as (
 steps as (
     select
         *,
-        hex_id(visitor, 'device', 32)::uuid as anonymous_id,
+        hex_id(device, 'device', 32)::uuid as anonymous_id,
         if(logs_in, user_id_of(visitor), null) as user_id,
         1 + below(visit, 'login step', 2) as login_step,
         'https://' || country || '.shop.example' as site,
@@ -79,7 +79,7 @@ select country, sent_at, to_json({
         },
         'campaign': if(is_tagged, { 'source': utm_source, 'medium': utm_medium, 'name': utm_campaign }, null),
         'userAgent': if(
-            is_crawler(visitor), one_of(visitor, 'agent', crawlers()), one_of(visitor, 'agent', browsers())
+            is_crawler(visitor), one_of(visitor, 'agent', crawlers()), one_of(device, 'agent', browsers())
         )
     },
     'properties': if(converts and step = steps - 1, { 'order_id': transaction_id_of(visit) }, null)

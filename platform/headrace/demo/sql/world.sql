@@ -21,16 +21,16 @@ create macro delays() as [0, 1, 2, 3, 5, 9, 45, 95];
 -- Each takes the visitors whose percentile is in [low, high).
 create table countries as
 from (values
-    ('id', 0, 22, 7, 'IDR', 12000, 'id'),
-    ('sg', 22, 36, 8, 'SGD', 1, 'en'),
-    ('my', 36, 49, 8, 'MYR', 3, 'ms'),
-    ('ph', 49, 61, 8, 'PHP', 43, 'en'),
-    ('th', 61, 71, 7, 'THB', 25, 'th'),
-    ('vn', 71, 80, 7, 'VND', 19000, 'vi'),
-    ('tw', 80, 87, 8, 'TWD', 24, 'zh'),
-    ('au', 87, 94, 10, 'AUD', 1, 'en'),
-    ('kr', 94, 100, 9, 'KRW', 1000, 'ko')
-) as given (country, low, high, utc_offset_hours, currency, price_factor, language);
+    ('id', 0, 22, 7, 'IDR', 12000, 'id', 0.000061),
+    ('sg', 22, 36, 8, 'SGD', 1, 'en', 0.74),
+    ('my', 36, 49, 8, 'MYR', 3, 'ms', 0.22),
+    ('ph', 49, 61, 8, 'PHP', 43, 'en', 0.017),
+    ('th', 61, 71, 7, 'THB', 25, 'th', 0.029),
+    ('vn', 71, 80, 7, 'VND', 19000, 'vi', 0.000039),
+    ('tw', 80, 87, 8, 'TWD', 24, 'zh', 0.031),
+    ('au', 87, 94, 10, 'AUD', 1, 'en', 0.65),
+    ('kr', 94, 100, 9, 'KRW', 1000, 'ko', 0.00072)
+) as given (country, low, high, utc_offset_hours, currency, price_factor, language, dollars);
 
 -- How visits arrive, and how often a member who arrives so starts a transaction.
 create table origins as

@@ -1,11 +1,11 @@
-"""What the warehouse holds. The SQL is valid on DuckDB and BigQuery, and reads only the days shown."""
+"""What the raw tables hold. The SQL is valid on DuckDB and BigQuery, and reads only the days shown."""
 
 from bisect import bisect_left
 from collections import Counter
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from headrace.report.panels import Panel, Section, Series, largest, summed, total
+from headrace.report.panels import Panel, Series, summed
 from headrace_assets.lake.routing import UNDATED
 from headrace_resources.errors import without_values
 from headrace_resources.ledger import Job
@@ -56,52 +56,11 @@ def _reject_reasons(warehouse: Warehouse) -> Series:
     )
 
 
-def _channels(warehouse: Warehouse, days: int) -> tuple[str, Series, Series]:
-    """The days covered, the sessions of each channel, and the share of them that converted."""
-    if ("marts", "channel_daily") not in warehouse.tables():
-        return "", {}, {}
-    daily = warehouse.relation("marts", "channel_daily")
-    # A device with a wrong clock must not push the real days out of view.
-    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-    shown = warehouse.query(
-        f"select distinct session_date from {daily} where session_date <= date '{tomorrow}' "
-        f"order by 1 desc limit {days}"
-    ).rows
-    if not shown:
-        return "", {}, {}
-    first, last = shown[-1][0], shown[0][0]
-    rows = warehouse.query(
-        f"select channel, sum(sessions) as visits, sum(converting_sessions) as converting from {daily} "
-        f"where session_date between date '{first}' and date '{last}' group by 1"
-    ).rows
-    sessions = largest({channel: int(visits) for channel, visits, _ in rows}, len(rows))
-    rates = {channel: 100 * int(converting) / int(visits) for channel, visits, converting in rows}
-    return (
-        f"{first} to {last}. ",
-        {"sessions": sessions},
-        {"conversion": {name: rates[name] for name in sessions}},
+def raw_panels(project: Project, jobs: list[Job], days: int) -> list[Panel]:
+    with project.warehouse.session():
+        lateness, reasons = _lateness(project, jobs, days), _reject_reasons(project.warehouse)
+    late = Panel(
+        "How late events arrive", "From an event's own day to its delivery day.", "bars", "events", lateness
     )
-
-
-def tables_section(project: Project, jobs: list[Job], days: int) -> Section:
-    warehouse = project.warehouse
-    with warehouse.session():
-        span, sessions, conversion = _channels(warehouse, days)
-        lateness, reasons = _lateness(project, jobs, days), _reject_reasons(warehouse)
     why = Panel("Why rows are rejected", "The commonest reasons in raw.rejects.", "table", "rows", reasons)
-    return Section(
-        "Data",
-        [
-            Panel("Sessions by channel", f"{span}Bots are left out.", "bars", "sessions", sessions),
-            Panel("Conversion by channel", f"{span}Sessions with a purchase.", "bars", "percent", conversion),
-            Panel(
-                "How late events arrive",
-                "From an event's own day to its delivery day.",
-                "bars",
-                "events",
-                lateness,
-            ),
-            *([why] if reasons else []),
-        ],
-        {"Sessions": f"{total(sessions):,.0f}"},
-    )
+    return [late, why] if reasons else [late]
