@@ -34,5 +34,6 @@ def test_snowplow_by_its_preset(sandbox):
     sandbox.configure(sources={"events": events} | OTHERS_OFF)
     sandbox.land("events/au/2021-03-03/web.csv", (DATA / "snowplow_web_events.csv").read_bytes())
     sandbox.update()
-    assert sandbox.rows("select count(*) from raw.rejects") == [(1,)]
-    assert sandbox.rows(COUNTS)[0][:2] == (156, 42)
+    assert sandbox.rows("select count(*) from raw.rejects") == [(0,)]
+    # One event has only a network_userid.
+    assert sandbox.rows(COUNTS)[0][:2] == (157, 43)

@@ -61,6 +61,12 @@ def filled(values: Values) -> Values:
     return only(values, sizes.cast(pa.bool_())) if pc.min(sizes).as_py() == 0 else values
 
 
+def may_hold(values: Values, part: bytes) -> bool:
+    """A look at the texts' bytes as one, which is quicker than one at each."""
+    buffers = (chunk.buffers()[2] for chunk in getattr(values, "chunks", [values]))
+    return any(part[:1] in (data := buffer.to_pybytes()) and part in data for buffer in buffers if buffer)
+
+
 def texts(values: Iterable[str | None]) -> Values:
     return filled(as_strings([(value or "").encode() for value in values]))
 

@@ -109,6 +109,8 @@ class Batch:
     def _column(self, name: str, column: Column) -> Values:
         """The first cell with a value gives it. A lenient column passes over those that do not fit."""
         match [held for field in self.found[name] for held in field.helds]:
+            case [] if column.default is None and not column.join:
+                return pa.nulls(self.size, ARROW_TYPES[column.type])
             case [Held("text", text)] if column.type == "timestamp" and not (column.values or column.unless):
                 if column.default is None and not column.join and (times := zoned_times(text)) is not None:
                     return times

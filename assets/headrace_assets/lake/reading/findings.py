@@ -114,7 +114,7 @@ class Findings:
                 if len(self.seen) >= MOST_FIELDS and path not in readers:
                     continue
                 first = min(
-                    pc.indices_nonzero(values.is_valid())[0].as_py() if values.null_count else 0
+                    0 if values[0].is_valid else pc.indices_nonzero(values.is_valid())[0].as_py()
                     for _, values in leaf.helds
                 )
                 before = SeenField(path, readers.get(path, ""), [], batch.rows.lines[first].as_py(), 0)

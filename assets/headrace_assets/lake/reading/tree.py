@@ -178,9 +178,10 @@ class Field:
         for kind, values in self.helds:
             if kind == "text":
                 text = arrays.filled(pc.utf8_trim_whitespace(values))
-                if not any_of(is_wrapper := pc.starts_with(text, '{"$')):
+                if not arrays.may_hold(text, b'{"$'):
                     cells.append(Held(kind, text))
                     continue
+                is_wrapper = pc.starts_with(text, '{"$')
                 cells.append(Held(kind, without(text, is_wrapper)))
                 kind, values = "text", only(text, is_wrapper)
             if kind in ("text", "object", "array"):
