@@ -94,7 +94,9 @@ def preset_for(first_row: str, source: str) -> str | None:
     fitting = {
         name: preset for name, preset in _presets().items() if preset.get("only_for", source) == source
     }
-    return next((name for name, preset in fitting.items() if re.search(preset["told_by"], first_row)), None)
+    return next(
+        (name for name, preset in fitting.items() if re.search(preset["told_by"], first_row[: 2**16])), None
+    )
 
 
 def preset_settings(source: str, name: Any) -> dict[str, Any]:
