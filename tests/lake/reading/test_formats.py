@@ -234,6 +234,7 @@ FAILURES = {
     "cut parquet": (parquet()[:-9], "truncated or damaged Parquet"),
     "cut bson": (BSON[:-3], "truncated or damaged BSON at document 2"),
     "cut workbook": (FORMS["workbook"][:-99], "truncated"),
+    "workbook with a gap": (FORMS["workbook"][:99] + FORMS["workbook"][109:], "damaged"),
     "cut member": (zipped({"a": MANY[:-4]}), "its member 'a': truncated: line 500"),
     "zip in a zip": (zipped({"a": zipped({"b": MANY})}), "zip inside a zip"),
     "unlike sheets": (workbook(A=[HEADER, *CELLS], B=[HEADER[:3], ["9"]]), "A and B .* `sheet`"),

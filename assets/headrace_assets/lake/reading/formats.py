@@ -1,6 +1,7 @@
 """Tells a file's format by its content, and has it cut into rows."""
 
 import codecs
+import errno
 import json
 import os
 import re
@@ -186,5 +187,8 @@ class Cutter:
                 yield from self._text(file, head)
         except UnicodeError as error:
             raise BadFileError(f"truncated or damaged text: {error}") from None
-        except BadZipFile as error:
+        except (BadZipFile, NotImplementedError, OSError) as error:
+            # A damaged directory points before the file's start. Any other errno is the disk's fault.
+            if not head.startswith(_ZIP) or getattr(error, "errno", errno.EINVAL) != errno.EINVAL:
+                raise
             raise BadFileError(f"truncated or damaged zip or workbook: {error}") from None
