@@ -12,6 +12,9 @@ from headrace_resources.config.exports import Export
 from headrace_resources.errors import HeadraceError, UsageError, without_values
 from headrace_resources.warehouse import Warehouse
 
+# Equal also where a part is null. BigQuery joins only by equality.
+_AS_ONE_VALUE = {"duckdb": "row({})::varchar", "bigquery": "to_json_string(struct({}))"}
+
 
 def exported_model(export: Export, graph: Graph) -> Model:
     models = {model.name: model for model in graph.tables}
@@ -63,8 +66,8 @@ class Selection:
         if log and set(logged_key(self.model)) <= set(self.key):
             source = log.current_rows
         elif log:  # A row that has not changed may share the export's key with one that has.
-            same = (f"logged.{quote(name)} is not distinct from {alias}.{quote(name)}" for name in self.key)
-            tests.append(f"exists (select 1 from {log.rows} as logged where {' and '.join(same)})")
+            key = _AS_ONE_VALUE[warehouse.kind].format(", ".join(map(quote, self.key)))
+            tests.append(f"{key} in (select {key} from {log.rows} as logged)")
         tests += [f"(\n{self.export.where}\n)"] * bool(self.export.where)
         listed, where = self._listed(warehouse, self.types), " and ".join(tests) or "true"
         try:
