@@ -15,7 +15,7 @@ from support import bigquery
 from support.bigquery_comparison import assert_same, contents
 from support.bigquery_scans import scans
 from support.bigquery_zetasql import Analyzer, parse_script
-from support.histories import SNAPSHOT_SOURCES, History
+from support.histories import SNAPSHOT_SOURCES, SOURCES, History
 from support.projects import Sandbox, view
 from support.reference_intake import Intake
 
@@ -29,7 +29,8 @@ def story(emulator, tmp_path_factory):
     sandbox = Sandbox(tmp_path_factory.mktemp("history"), sources=SNAPSHOT_SOURCES, marts=NO_ANALYTICS)
     intake = Intake()
     histories = [
-        History(Random(code), [timedelta(minutes=30)], code, sandbox, intake) for code in ("sg", "au")
+        History(Random(code), [timedelta(minutes=30)], code, SOURCES, sandbox, intake)
+        for code in ("sg", "au")
     ]
     settings = bigquery.settings(maximum_bytes_billed="50GB")
     story = SimpleNamespace(sandbox=sandbox, expected=[], found=[], outcomes=[], jobs={})
@@ -80,7 +81,7 @@ def test_sessions_across_midnight_with_last_non_direct_equal_duckdbs(emulator, s
     rules = {"split_at_midnight": False, "gap_minutes": 720, "attribution": "last_non_direct"}
     sandbox.configure(sessions=rules, sources=bigquery.only(events={}, transactions={}), marts=NO_ANALYTICS)
     history, settings = (
-        History(Random(2), [timedelta(minutes=720)], "sg", sandbox, Intake()),
+        History(Random(2), [timedelta(minutes=720)], "sg", ("events", "transactions"), sandbox, Intake()),
         bigquery.settings(),
     )
     with emulator.recording() as jobs:

@@ -9,7 +9,7 @@ import pytest
 from headrace_assets.verification.comparing import verify
 from support import bigquery
 from support.bigquery_comparison import assert_same, contents
-from support.histories import SNAPSHOT_SOURCES, History
+from support.histories import SNAPSHOT_SOURCES, SOURCES, History
 from support.reference_intake import Intake
 
 PROJECT = os.environ.get("BIGQUERY_LIVE_PROJECT")
@@ -23,7 +23,7 @@ def test_two_waves_equal_duckdb_and_a_rebuild(sandbox, monkeypatch):
     settings = bigquery.settings(project=PROJECT, maximum_bytes_billed="1GB")
     sandbox.configure(sources=SNAPSHOT_SOURCES, warehouse=settings)
     warehouse = sandbox.project.warehouse
-    history = History(Random(1), [timedelta(minutes=30)], "sg", sandbox, Intake())
+    history = History(Random(1), [timedelta(minutes=30)], "sg", SOURCES, sandbox, Intake())
     try:
         for _ in range(2):
             history.next_batch(sandbox.project, lambda path: False)

@@ -80,6 +80,8 @@ def _scan(table, columns, statement):
 
 def scans(statement):
     tree = sqlglot.parse_one(statement.sql, dialect="bigquery")
+    if isinstance(tree, exp.Create) and tree.kind == "VIEW":  # Defining one reads nothing.
+        return
     if is_delete := isinstance(tree, exp.Delete):
         query = exp.select("1").from_(tree.this).where(tree.args["where"].this)
     else:
