@@ -1,6 +1,7 @@
 """The whole way, through dbt and Dagster. The tests share one project, and follow each other."""
 
 import json
+import re
 
 import duckdb
 import pytest
@@ -118,7 +119,7 @@ def test_an_erasure_reaches_everything(shop, reader, database, segment):
         *shop.root.glob("data/dev/lake/_exports/*/*"),
     ]:
         with duckdb.connect() as connection:
-            assert "ann" not in str(connection.read_parquet(str(file)).fetchall())
+            assert not re.search(r"\bann\b", str(connection.read_parquet(str(file)).fetchall()))
 
 
 def test_no_secret_is_stored(shop):

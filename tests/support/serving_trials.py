@@ -18,7 +18,7 @@ from support.serving import Marts, items, killed
 # One connection that stays open, and a new one beside it for every other query, as in a pool.
 _READER = """
 import collections, duckdb, json, select, sys
-kept, seen, last = duckdb.connect(sys.argv[1], read_only=True), collections.Counter(), 0
+kept, seen, last = duckdb.connect(sys.argv[1], read_only=True), collections.Counter(errors=0), 0
 QUERY = '''
     select count(*), sum(score), max(wave), (select sum(score) from marts.items where id % 2 = 0)
         + (select sum(score) from marts.items where id % 2 = 1), max(rows), max(total)

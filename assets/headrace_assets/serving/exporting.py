@@ -102,9 +102,7 @@ class Exporter:
         delivery, record = plan.delivery, plan.delivery.state.record
         command = f"headrace export {delivery.name}"
         if delivery.selection.model.table not in tested_positions(plan.progress):
-            return (
-                f"{delivery.selection.model.label} has not passed its tests as it stands, so it is not sent"
-            )
+            return f"{delivery.selection.model.label} has not passed its tests; `headrace run` runs them"
         if plan.has_new_key and not (plan.resync or delivery.destination.rewrites):
             return f"its key has changed; `{command} --resync` deletes what was sent and sends all anew"
         if allow_deletes or plan.deletes.count * 2 <= _GUARDED_ROWS:
