@@ -1,6 +1,6 @@
 {{ exact(
     scope=['country', 'person_id', 'day'],
-    unique_key=['person_key', 'device_key', 'day'],
+    unique_key=['person_key', 'device_key', 'first_seen_at'],
     day='day',
     cluster_by=[],
     deterministic=true,
@@ -27,6 +27,6 @@ select
     min(started_at) as first_seen_at,
     max(ended_at) as last_seen_at,
     -- One row of each day has it.
-    max(case when _place = 1 then channel end) as first_channel
+    max(case when _place = 1 then {{ shortened_channel('channel') }} end) as first_channel
 from visits
 group by country, person_id, session_date, _device_key

@@ -9,7 +9,11 @@
 ) }}
 
 with person_days as (
-    select * from {{ in_scope(ref('int_person_days')) }} as days_of_people
+    select
+        {{ all_but(['day']) }},
+        -- Worked out again, which costs less than reading it.
+        {{ local_date('first_seen_at') }} as day
+    from {{ in_scope(ref('int_person_days')) }} as days_of_people
 ),
 
 active_days as (

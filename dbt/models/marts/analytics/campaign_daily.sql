@@ -1,5 +1,10 @@
 {%- set campaign = 'campaign_source, campaign_medium, campaign_name' %}
-{{ exact(scope=['country', 'day'], unique_key=['channel'] + campaign.split(', '), day='day') }}
+{{ exact(
+    scope=['country', 'day'],
+    unique_key=['country', 'day', 'channel'] + campaign.split(', '),
+    day='day',
+    deterministic=true,
+) }}
 
 {%- set models = attribution_weights() | list %}
 

@@ -1,4 +1,4 @@
-{{ exact(scope=['country', 'day', 'page_path'], day='day') }}
+{{ exact(scope=['country', 'day', 'page_path'], day='day', deterministic=true) }}
 
 select
     country,

@@ -30,7 +30,7 @@ select
     totals.sessions,
     totals.first_seen_at,
     {{ 'person_days' if settings().sessions.split_at_midnight else 'totals' }}.last_seen_at,
-    totals.first_channel,
+    {{ restored_channel('totals.first_channel') }} as first_channel,
     coalesce(totals.purchases, 0) as purchases,
     case when totals.purchases is null then 0 else totals.revenue end as revenue,
     totals.day as _last_day
