@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-SUITES := aws ui bigquery install mongodb
+SUITES := aws ui bigquery install mongodb serving
 
 .PHONY: install demo test lint bench bench-bigquery soak constraints $(SUITES:%=test-%)
 

@@ -55,7 +55,7 @@ def test_the_default_graph(tmp_path):
     assets = [graph.get(key) for key in graph.materializable_asset_keys]
     assert len(assets) == len(graph.get_all_asset_keys())
     raw = [asset for asset in assets if asset.key.path[0] == "raw"]
-    assert len(raw) == 7 * 9 and all(asset.is_partitioned for asset in raw)
+    assert len(raw) == 8 * 9 + 1 and all(asset.is_partitioned for asset in raw)
     assert all(asset.description and asset.kinds and asset.check_keys for asset in assets)
     assert {(asset.key.path[0] in ("lake", "raw"), *asset.owners) for asset in assets} == {
         (True, "team:engineering"),

@@ -65,7 +65,8 @@ def require_own_tables(progress: Progress, chosen: set[str]) -> None:
     """A built-in model that is new must not replace a table that the user made under its name."""
     for model in progress.graph.tables:
         is_new = model.id in chosen and model.is_built_in
-        is_known = model.table in progress.builds or progress.marks.get(OWNS + model.label)
+        was_built = model.table in progress.builds or f"done:{model.id}" in progress.marks
+        is_known = was_built or progress.marks.get(OWNS + model.label)
         if is_new and not is_known and (model.layer, model.table) in progress.tables:
             raise UsageError(
                 f"{model.label} exists, and Headrace did not build it; rename or drop it, "

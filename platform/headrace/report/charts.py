@@ -90,7 +90,7 @@ def figure(panel: Panel) -> dict[str, Any]:
         "ticklabelstandoff": 6,
     }
     axes: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-        "columns": (labels, values),
+        "columns": (labels | {"nticks": 12}, values),
         "dots": ({"type": "date", "title": {"text": "UTC"}, "showgrid": False, "nticks": 6}, values),
         "bars": (values, labels | downwards | {"dtick": 1}),
     }
@@ -103,10 +103,17 @@ def figure(panel: Panel) -> dict[str, Any]:
             "yaxis": up | {"automargin": True},
             "barmode": "stack",
             "showlegend": panel.shape in ("dots", "columns"),
-            "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+            "legend": {
+                "orientation": "h",
+                "x": 0,
+                "y": 1.02,
+                "yanchor": "bottom",
+                "traceorder": "normal",
+                "font": {"size": 11},
+            },
             "margin": {"l": 10, "r": 45 if panel.shape == "bars" else 10, "t": 10, "b": 10},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#3b4654"},
-            "height": 300,
+            "height": 340,
         },
         "config": {"displayModeBar": False, "responsive": True},
     }
