@@ -98,7 +98,7 @@ class NoticeLogManager(LocalComputeLogManager):
 
             with notices.listening(write):
                 yield CapturedLogContext(log_key)
-        Path(self.complete_artifact_path(log_key)).touch()
+        Path(self.complete_artifact_path(log_key)).touch()  # type: ignore[no-untyped-call]
 
 
 class EmbeddedInstance(DagsterInstance):
