@@ -13,7 +13,7 @@ from support.reference_analytics_money import MoneyHistory
 from support.reference_intake import Intake
 from support.tallies import compare
 
-# Of the tables that grow with the events, only these two are read over all history, and both are narrow.
+# Two narrow tables that grow with the events, and those that grow only with sales or days.
 READ_WHOLE = {"int_visitor_days", "int_person_days"}
 READ_WHOLE |= {"transactions", "int_purchases", "int_amounts", "int_rates_used"}
 READ_WHOLE |= {"stg_exchange_rates", "stg_ad_spend", "retention"}
