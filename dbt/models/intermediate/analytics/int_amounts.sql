@@ -7,6 +7,8 @@
     deterministic=true,
 ) }}
 
+-- The linter misjudges the indent of a loop that ends a select list.
+-- noqa: disable=LT02
 with rates as (
     select * from {{ in_scope(ref('int_rates_used')) }} as rates_used
 ),

@@ -10,7 +10,7 @@
 {%- set depth = funnels | map('length') | max %}
 {%- set is_step = (funnels | sum(start=[]) | unique | join(' or ')) or 'false' %}
 
--- sqlfluff cannot place a loop that writes whole CTEs.
+-- The linter cannot place a loop that writes whole CTEs.
 -- noqa: disable=LT02
 with events as (
     select * from {{ in_scope(ref('int_events_enriched'), session_date='event_date') }} as enriched

@@ -8,6 +8,8 @@
     look_up=false,
 ) }}
 
+-- The linter misjudges the indent of the optional joins.
+-- noqa: disable=LT02
 with person_days as (
     select
         {{ all_but(['day']) }},
@@ -79,9 +81,9 @@ select
         when active_days.previous_day is null or active_days.previous_day < {{ monday_of('active_days.day') }}
             then {{ monday_of('active_days.first_day') }}
     end as cohort_week
--- Only a person's last day has their totals, so a visit changes no day before that.
 from active_days
 {%- if analytics().has_people %}
+-- Only a person's last day has their totals, so a visit changes no day before that.
 left join seen on active_days.person_key = seen.person_key and active_days.day = seen.last_day
 left join bought on seen.person_key = bought.person_key
 {%- endif %}

@@ -93,7 +93,9 @@ select
     {%- for part in ['term', 'content'] %}
     coalesce(
         {{ tidied('origins.campaign_' ~ part) }},
-        case when origins.page_url like '%utm_{{ part }}%' then {{ url_parameter('origins.page_url', 'utm_' ~ part) }} end
+        case
+            when origins.page_url like '%utm_{{ part }}%' then {{ url_parameter('origins.page_url', 'utm_' ~ part) }}
+        end
     ) as campaign_{{ part }},
     {%- endfor %}
     {%- for column in rules.pass_through %}
@@ -114,6 +116,7 @@ select
     ) as device_type,
     -- Apps send their HTTP library's name, which the crawler list holds.
     coalesce(agents.is_crawler, false) and not origins.is_app as is_bot,
-    {{ channel_of('origins.origin_source', 'origins.origin_medium', 'origins.chosen_name', 'origins._site') }} as channel
+    {{ channel_of('origins.origin_source', 'origins.origin_medium', 'origins.chosen_name', 'origins._site') }}
+        as channel
 from origins
 left join agents on origins.user_agent = agents.user_agent

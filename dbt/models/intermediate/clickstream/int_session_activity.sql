@@ -63,7 +63,8 @@ totals as (
             'platform', 'device_type', 'is_bot', 'referrer_host', 'campaign_source', 'campaign_medium', 'campaign_name',
             'campaign_term', 'campaign_content', 'channel',
         ] + rules.pass_through %}
-        max(case when message_id = first_message_id then {{ adapter.quote(column) }} end) as {{ adapter.quote(column) }},
+        max(case when message_id = first_message_id then {{ adapter.quote(column) }} end)
+            as {{ adapter.quote(column) }},
         {%- endfor %}
         count(*) as event_count,
         {{ count_where('is_page_view') }} as page_views,

@@ -9,13 +9,13 @@ with visits as (
         true as is_session,
         last_user_id,
         last_user_at,
-        last_user_message_id
-        {%- for column in carried_origin() %},
-        {{ column }}
+        {%- for column in carried_origin() %}
+        {{ column }},
         {%- endfor %}
-        {%- if carried_origin() %},
-        row_number() over ({{ per_day }} order by started_at, first_message_id) as place
+        {%- if carried_origin() %}
+        row_number() over ({{ per_day }} order by started_at, first_message_id) as place,
         {%- endif %}
+        last_user_message_id
     from {{ in_scope(ref('int_session_activity')) }} as activity
     union all
     select
@@ -24,13 +24,13 @@ with visits as (
         false as is_session,
         user_id as last_user_id,
         event_at as last_user_at,
-        message_id as last_user_message_id
-        {%- for column in carried_origin() %},
-        null as {{ column }}
+        {%- for column in carried_origin() %}
+        null as {{ column }},
         {%- endfor %}
-        {%- if carried_origin() %},
-        null as place
+        {%- if carried_origin() %}
+        null as place,
         {%- endif %}
+        message_id as last_user_message_id
     from {{ in_scope(ref('int_background_logins'), session_date='event_date') }} as logins
 ),
 

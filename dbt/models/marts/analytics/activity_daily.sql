@@ -7,6 +7,8 @@
     derived={'_period': period_of('day', 28)},
 ) }}
 
+-- The linter misjudges the indent of a loop that ends a select list.
+-- noqa: disable=LT02
 with counts as (
     select
         country,

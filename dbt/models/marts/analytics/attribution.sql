@@ -13,6 +13,8 @@
 {%- set window = window_days * 86400 * 10 ** 6 %}
 {%- set weights = attribution_weights() %}
 
+-- The linter misjudges the indent of a loop that ends a select list.
+-- noqa: disable=LT02
 with purchases as (
     select * from {{ in_scope_by(ref('int_amounts'), by_period) }} as amounts
     where transaction_id is not null

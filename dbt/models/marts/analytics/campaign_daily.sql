@@ -8,6 +8,8 @@
 
 {%- set models = attribution_weights() | list %}
 
+-- The linter misjudges the indent of a loop that ends a select list.
+-- noqa: disable=LT02
 with spend as (
     select
         *,

@@ -51,7 +51,9 @@ select
     activity.device_type,
     activity.is_bot,
     activity.referrer_host,
-    {%- for column in ['campaign_source', 'campaign_medium', 'campaign_name', 'campaign_term', 'campaign_content', 'channel'] %}
+    {%- for column in [
+        'campaign_source', 'campaign_medium', 'campaign_name', 'campaign_term', 'campaign_content', 'channel',
+    ] %}
     {%- if carried_origin() %}
     nullif(coalesce(activity._latest_{{ column }}, contexts.earlier_{{ column }}, activity.{{ column }}), '') as {{ column }},
     {%- else %}
