@@ -77,7 +77,7 @@ def test_retract_by_the_files_own_path(shop):
 
 def test_verify_fails_on_a_tampered_table_until_it_is_backfilled(shop):
     shop.project.warehouse.execute(["update marts.sessions set exit_page = 'tampered'"])
-    assert "tampered" in shop.cli("verify", status=1).stderr
+    assert "tampered" in shop.cli("verify", status=1).stdout
     shop.cli("backfill", "--from", "2026-03-02", "--to", "2026-03-02", "--select", "sessions")
     assert shop.rows("select exit_page from marts.sessions") == [(None,)]
     shop.cli("rebuild")

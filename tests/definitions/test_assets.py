@@ -11,16 +11,18 @@ from headrace.scaffold import create_project
 from headrace.selection import selected_keys
 from headrace_assets.steps import DUE, SCOPE
 from headrace_resources.errors import UsageError
-from support.projects import Sandbox, view
+from support.projects import NO_ANALYTICS, Sandbox, only, view
 
 RAW, SESSIONS = AssetKey(["raw", "events", "sg"]), AssetKey(["marts", "sessions"])
-OFF = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
+STAGED_EVENTS = {"staging/stg_event_repeats", "staging/stg_events"}
 LEAF = "{{ config(tags=['growth']) }} select count(*) as visits from {{ ref('sessions') }}"
 
 
 @pytest.fixture(scope="module")
 def shop(tmp_path_factory):
-    sandbox = Sandbox(tmp_path_factory.mktemp("shop"), sources=OFF)
+    sandbox = Sandbox(
+        tmp_path_factory.mktemp("shop"), sources=only("events", "transactions"), marts=NO_ANALYTICS
+    )
     sandbox.leaf = sandbox.root / "dbt/models/marts/visits.sql"
     sandbox.leaf.parent.mkdir(parents=True)
     sandbox.leaf.write_text(LEAF)
@@ -63,7 +65,8 @@ def test_the_default_graph(tmp_path):
     }
     assert graph.get(RAW).parent_keys == {AssetKey(["lake", "events"])}
     staged = graph.get(AssetKey(["staging", "stg_events"]))
-    assert staged.parent_keys == {asset.key for asset in raw if asset.key.path[1] == "events"}
+    repeats = AssetKey(["staging", "stg_event_repeats"])
+    assert staged.parent_keys == {repeats, *(asset.key for asset in raw if asset.key.path[1] == "events")}
     assert staged.is_partitioned and graph.get(SESSIONS).is_partitioned
 
     # A backfill from the graph reaches a daily asset only through daily parents.
@@ -153,7 +156,12 @@ def test_quiet_days_and_stale_tables_are_shown_with_no_run(shop, instance):
         (event.asset_key, event.check_name) for event in events if getattr(event, "passed", True) is False
     }
     assert (RAW, "fresh") in failing and {name for _, name in failing} == {"fresh"}
-    quiet = {event.partition for event in events if event.asset_key == SESSIONS}
+    quiet = {event.partition for event in events if event.asset_key == SESSIONS} - {None}
+    # Or the UI would hide the result as older than the newest day.
+    assert [event for event in events if event.asset_key == SESSIONS][-1].check_name in (
+        "builds",
+        "sessions_key",
+    )
     recorded = instance.get_materialized_partitions(SESSIONS)
     assert not quiet & recorded
     assert quiet | recorded == set(
@@ -174,11 +182,11 @@ def test_an_anchor_is_not_recomputed(shop):
     ("terms", "names"),
     [
         ("marts.sessions+", {"marts/sessions", "marts/channel_daily", "marts/visits"}),
-        ("+stg_events", {"lake/events", "raw/events/sg", "raw/events/au", "staging/stg_events"}),
+        ("+stg_events", {"lake/events", "raw/events/sg", "raw/events/au", *STAGED_EVENTS}),
         ("raw/events/sg, marts/transactions", {"raw/events/sg", "marts/transactions"}),
         ("raw/*/sg", {"raw/events/sg", "raw/transactions/sg"}),
         ("raw/events", {"raw/events/sg", "raw/events/au"}),
-        ("staging", {"staging/stg_events", "staging/stg_transactions"}),
+        ("staging", {*STAGED_EVENTS, "staging/stg_transactions"}),
         ("tag:growth", {"marts/visits"}),
     ],
 )

@@ -4,11 +4,9 @@ import pytest
 
 from headrace_assets.verification.rebuilding import rebuild
 from headrace_resources.errors import UsageError
-from support.projects import Sandbox, is_due
+from support.projects import Sandbox, is_due, only
 
-OFF = dict.fromkeys(
-    ["events", "transactions", "payment_events", "users", "profiles", "wallets", "referrals"], False
-)
+OFF = only()
 NOTES = {"notes": {"key": "id", "columns": {"id": "text"}}}
 FILES = {
     "models/marts/plain.sql": "select * from {{ ref('stg_notes') }}",

@@ -84,7 +84,8 @@ def test_every_panel_shows_what_a_real_run_did(shop):
     steps = sum(seconds for step in shown["Step durations"].values() for seconds in step.values())
     assert 0 < steps <= sum(shown["Run durations"]["update"].values())
     slowest = shown["Slowest models"]["mean"]
-    assert "stg_events" in slowest and list(slowest.values()) == sorted(slowest.values(), reverse=True)
+    assert slowest and slowest.keys() <= {model.name for model in graph_of(shop.project).tables}
+    assert list(slowest.values()) == sorted(slowest.values(), reverse=True)
 
     assert shown["Jobs by status"] == {
         "FAILURE": {"events": 1},

@@ -13,11 +13,19 @@ from headrace_assets.lake import retraction
 from headrace_assets.lake.leases import claimable
 from headrace_assets.models.graph import read_graph
 from headrace_assets.models.transform import transforming
+from headrace_resources.config.analytics import Marts
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
 
 HEADRACE = str(Path(sys.executable).with_name("headrace"))
+NO_ANALYTICS = dict.fromkeys(Marts.model_fields, False)
+_SOURCES = ["events", "transactions", "payment_events", "users", "profiles", "wallets", "referrals"]
+
+
+def only(*sources):
+    """The `sources` section that turns every other built-in source off."""
+    return {name: False for name in [*_SOURCES, "ad_spend", "exchange_rates"] if name not in sources}
 
 
 def jsonl(*rows):

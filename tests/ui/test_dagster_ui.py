@@ -108,7 +108,12 @@ def test_the_graph_tells_what_the_sensors_did(page, dev, shop):
         assert partition_view(dev, asset) == every_day(shop)
 
     page.goto(f"{dev.url}/assets/marts/sessions")
-    for text in ("One row per session.", "session_number", "Per visitor, from 1.", "dispatcher"):
+    for text in (
+        "One row per session.",
+        "session_number",
+        "Its place among the visitor's sessions",
+        "dispatcher",
+    ):
         expect(page.get_by_text(text).first).to_be_visible()
 
 
@@ -128,7 +133,9 @@ def test_a_runs_page_has_each_result_a_warning_and_dbts_log(page, dev):
     assert (logging.INFO, "marts.sessions: rebuilt: it is new") in said
     assert any(level == logging.WARNING and "events/au" in text for level, text in said)
     page.get_by_role("button", name="stdout").click()
-    expect(page.get_by_text("Completed").first).to_be_visible()
+    page.get_by_placeholder("Select a step").click()
+    page.get_by_role("menuitem").first.click()
+    expect(page.get_by_text("Completed successfully").first).to_be_visible()
 
 
 def test_materialize_one_day_of_one_country(page, dev, shop):

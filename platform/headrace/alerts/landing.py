@@ -22,8 +22,10 @@ _REMEMBERED_PATHS = 20
 def _last_load_page(project: Project, instance: DagsterInstance, asset: str) -> str:
     # Files that name no country feed every country's table, so any will do.
     key = AssetKey([*asset.split("/"), next(iter(project.config.countries))][:3])
-    check = instance.get_latest_asset_check_evaluation_record(AssetCheckKey(key, "files"))
-    return f"runs/{check.run_id}" if check else f"assets/{key.to_user_string()}"
+    results = instance.event_log_storage.get_asset_check_execution_history(AssetCheckKey(key, "files"), 10)
+    # The status sensor restates results, with no run.
+    pages = (f"runs/{result.run_id}" for result in results if result.run_id)
+    return next(pages, f"assets/{key.to_user_string()}")
 
 
 def _is_news(jobs: list[Job], known: Incident | None) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from dagster import (
     AssetCheckEvaluation,
+    AssetCheckKey,
     AssetKey,
     AssetMaterialization,
     DagsterInstance,
@@ -65,6 +66,16 @@ def _quiet_days(instance: DagsterInstance, key: AssetKey, days: list[str]) -> li
     ]
 
 
+def _restated(instance: DagsterInstance, checks: list[AssetCheckKey]) -> list[AssetCheckEvaluation]:
+    """The UI hides a result that is older than its asset's newest materialization, even a failure."""
+    records = instance.event_log_storage.get_latest_asset_check_execution_by_key(checks).values()
+    return [
+        record.evaluation._replace(target_materialization_data=None)
+        for record in records
+        if record.evaluation
+    ]
+
+
 def status_tick(project: Project, context: SensorEvaluationContext, graph: Graph) -> SensorResult:
     shown, instance, repository = (
         Shown.model_validate_json(context.cursor or "{}"),
@@ -92,7 +103,11 @@ def status_tick(project: Project, context: SensorEvaluationContext, graph: Graph
             for key in keys:
                 if len(events) >= _EVENTS_A_TICK:
                     break
-                events += _quiet_days(instance, key, days)
+                if quiet := _quiet_days(instance, key, days):
+                    current = {check.asset_check_key: check for check in checks.values()}
+                    its_checks = repository.asset_graph.get(key).check_keys
+                    events += quiet + _restated(instance, list(its_checks - current.keys()))
+                    events += [current[check] for check in its_checks & current.keys()]
             else:
                 shown.marked = state
     return SensorResult(
