@@ -72,8 +72,10 @@ def test_the_tables_equal_duckdbs_row_for_row(story, wave):
 
 
 def test_later_waves_rebuild_nothing(story):
+    # The story lands no spend and no rates.
+    fed = {built.model.name for built in story.outcomes[0].built} - {"stg_ad_spend", "stg_exchange_rates"}
     for outcome in story.outcomes[1:]:
-        assert len(outcome.built) == len(story.outcomes[0].built)
+        assert {built.model.name for built in outcome.built} == fed
         assert all(built.result.message.endswith("row changes") for built in outcome.built)
 
 

@@ -70,9 +70,11 @@ def _restated(instance: DagsterInstance, checks: list[AssetCheckKey]) -> list[As
     """The UI hides a result that is older than its asset's newest materialization, even a failure."""
     records = instance.event_log_storage.get_latest_asset_check_execution_by_key(checks).values()
     return [
-        record.evaluation._replace(target_materialization_data=None)
+        AssetCheckEvaluation(
+            found.asset_key, found.check_name, found.passed, found.metadata, severity=found.severity
+        )
         for record in records
-        if record.evaluation
+        if (found := record.evaluation)
     ]
 
 
