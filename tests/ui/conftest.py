@@ -48,7 +48,8 @@ def shop(tmp_path_factory):
     shop = Sandbox(
         tmp_path_factory.mktemp("shop"),
         sources=dict.fromkeys(off, False),
-        alerts={"check_seconds": 1},
+        # The newest data is 24 to 48 hours old, by the time of day.
+        alerts={"check_seconds": 1, "stale_after_hours": 20},
         schedules={"catch_up": None, "verify": None, "clean_up": None},
     )
     shop.days = [f"{datetime.now(UTC) - timedelta(days=ago):%Y-%m-%d}" for ago in (5, 4, 3, 2, 1)]
