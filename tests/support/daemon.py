@@ -49,6 +49,9 @@ class Service:
         self.kill()
 
     def start(self):
+        # As in a terminal. Tests started with a shell's `&` would pass on an ignored SIGINT.
+        # Not in `preexec_fn`: a fork of this process can crash in a native library.
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
                 self._command,
@@ -57,8 +60,6 @@ class Service:
                 stdout=log,
                 stderr=subprocess.STDOUT,
                 start_new_session=True,
-                # As in a terminal. Tests started with a shell's `&` would pass on an ignored SIGINT.
-                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
 
     def family(self):
