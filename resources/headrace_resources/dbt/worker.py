@@ -9,7 +9,6 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -31,17 +30,6 @@ def _forget_old_parses(current: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _compile_macros(manifest: Any, is_idle: Callable[[], bool]) -> None:
-    """dbt would compile each macro on first use, while the first models wait."""
-    from dbt_common.clients.jinja import template_cache
-
-    for macro in manifest.macros.values():
-        is_needed = macro.name.rpartition("__")[0] in ("", manifest.metadata.adapter_type)
-        # A user's macro may be broken and unused.
-        if is_needed and macro.original_file_path.startswith("built_in/") and is_idle():
-            template_cache.get_node_template(macro)
-
-
 def main(parse_folder: Path) -> None:
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # Whatever dbt or a user's macro prints stays out of the channel.
@@ -59,6 +47,12 @@ def main(parse_folder: Path) -> None:
     from dbt.cli.main import dbtRunner
     from dbt.contracts.graph.manifest import Manifest
 
+    from headrace_resources.dbt.shortcuts import Compilations, drop_debug_events
+
+    compilations, file_level = Compilations(parse_folder), os.environ.get("DBT_LOG_LEVEL_FILE", "warn")
+    compilations.install()
+    if file_level != "debug":
+        drop_debug_events(but="NodeFinished")
     if os.environ.get("GOOGLE_APPLICATION_CREDENTIALS"):
         from headrace_resources.warehouse.bigquery.credentials import use_aws_credential_chain
 
@@ -74,7 +68,7 @@ def main(parse_folder: Path) -> None:
         "none",
         "--no-use-colors",
     ]
-    common += ["--log-level-file", os.environ.get("DBT_LOG_LEVEL_FILE", "warn")]
+    common += ["--log-level-file", file_level]
     with FileLock(cache / "parse.lock"):
         parsed = dbtRunner().invoke(["parse", *common, "--target-path", str(parse_folder), "--no-write-json"])
         if not isinstance(parsed.result, Manifest):
@@ -85,6 +79,7 @@ def main(parse_folder: Path) -> None:
             manifest.writable_manifest().write(str(parse_folder / "manifest.tmp"))
             (parse_folder / "manifest.tmp").replace(parse_folder / "manifest.json")
             _forget_old_parses(parse_folder)
+        compilations.save()
     send(parsed=True)
     gc.freeze()
     gc.set_threshold(200_000, 20, 100)
@@ -106,12 +101,12 @@ def main(parse_folder: Path) -> None:
                 response=dict(result.adapter_response),
             )
 
-    _compile_macros(manifest, commands.empty)
     command = commands.get()
     os.environ.update(command["variables"])
     done = dbtRunner(manifest, [report]).invoke(
         [*command["arguments"], *common, "--target-path", str(cache / "target"), "--no-write-json"]
     )
+    compilations.save()
     if done.exception:
         send(error=str(done.exception))
     else:

@@ -1,0 +1,68 @@
+"""Spares dbt the work that comes out the same in every process. It wraps private parts of dbt-common."""
+
+import marshal
+import os
+import sys
+from collections.abc import Callable
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from dbt_common.clients.jinja import MacroFuzzEnvironment
+from dbt_common.dataclass_schema import dbtClassMixin
+from dbt_common.events.base_types import EventLevel
+from dbt_common.events.event_manager import EventManager
+
+from headrace_resources.digests import digest
+
+_MAKERS = ("dbt-core", "dbt-common", "dbt-adapters", "dbt-duckdb", "dbt-bigquery", "jinja2")
+
+
+class Compilations:
+    """Jinja's code for each template, and the JSON schemas that dbt checks its settings with."""
+
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / f"compiled-{digest(sys.version, [version(name) for name in _MAKERS])}"
+        self._known: dict[str, Any] = marshal.loads(self._file.read_bytes()) if self._file.exists() else {}
+        self._saved = len(self._known)
+
+    def _get(self, key: str, make: Callable[[], Any]) -> Any:
+        if key not in self._known:
+            self._known[key] = make()
+        return self._known[key]
+
+    def install(self) -> None:
+        compile_anew, schema_anew = MacroFuzzEnvironment.compile, dbtClassMixin.json_schema.__wrapped__
+
+        def compile(environment: Any, source: Any, *more: Any, **named: Any) -> Any:
+            if more or named or not isinstance(source, str):
+                return compile_anew(environment, source, *more, **named)
+            key = f"{type(environment).__name__} {source}"
+            return self._get(key, lambda: compile_anew(environment, source))
+
+        def json_schema(kind: type) -> Any:
+            return self._get(f"{kind.__module__}.{kind.__qualname__}", lambda: schema_anew(kind))
+
+        MacroFuzzEnvironment.compile = compile  # type: ignore[method-assign, assignment]
+        dbtClassMixin.json_schema = classmethod(cache(json_schema))  # type: ignore[method-assign, assignment]
+
+    def save(self) -> None:
+        if len(self._known) > self._saved:
+            with (partial := self._file.with_suffix(f".{os.getpid()}")).open("wb") as file:
+                marshal.dump(self._known, file)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(self._file)
+            self._saved = len(self._known)
+
+
+def drop_debug_events(but: str) -> None:
+    """dbt builds a message for each before it asks whether any log wants it."""
+    fire = EventManager.fire_event
+
+    def fire_event(manager: EventManager, event: Any, level: Any = None, *more: Any, **named: Any) -> None:
+        if (level or event.level_tag()) != EventLevel.DEBUG or type(event).__name__ == but:
+            fire(manager, event, level, *more, **named)
+
+    EventManager.fire_event = fire_event  # type: ignore[method-assign, assignment]
