@@ -77,6 +77,17 @@ def test_a_rebuilt_table_with_no_record_never_looks_current(shop, emulator):
     assert day() == 2
 
 
+def test_a_new_country_is_patched_in(shop, emulator):
+    shop.land(ONE, paid("a"))
+    shop.update()
+    shop.configure(countries={"sg": "Asia/Singapore", "nz": "Pacific/Auckland"})
+    shop.land("payment_events/nz/2026-03-01/one.jsonl", paid("b"))
+    with emulator.recording() as jobs:
+        assert {built.result.message for built in shop.update().built} == {"1 row changes"}
+    Analyzer().analyze(jobs)
+    assert payments(shop) == "ab"
+
+
 def test_more_than_4000_days_are_split(shop, emulator):
     days = [date(2010, 1, 1) + timedelta(number) for number in range(4001)]
     with emulator.recording() as jobs:

@@ -7,8 +7,7 @@ import pytest
 
 from headrace_assets.verification.comparing import verify
 from headrace_assets.verification.rebuilding import rebuild
-from headrace_resources.config.analytics import Marts
-from support.projects import Sandbox, graph_of, is_due, transform, view
+from support.projects import NO_ANALYTICS, Sandbox, graph_of, is_due, transform, view
 
 EVENT_TABLES = [
     "staging.stg_events",
@@ -19,7 +18,6 @@ EVENT_TABLES = [
 SESSIONS = "select * from marts.sessions order by session_id"
 DAY = date(2026, 3, 2)
 OFF = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
-NO_ANALYTICS = dict.fromkeys(Marts.model_fields, False)
 
 
 @pytest.fixture(scope="module")
@@ -114,6 +112,36 @@ def test_a_changed_rule_rebuilds_only_what_it_affects(shop):
     assert changed["stg_events"] == changed["int_events_enriched"] == "up to date"
     assert changed["int_session_activity"] == "rebuilt: its SQL or settings changed"
     assert shop.rows("select count(*) from marts.sessions") == [(40,)]
+
+
+def add_new_zealand(shop):
+    shop.land("events/nz/2026-03-02/a.jsonl", view("kiwi", "12:00"))
+    shop.configure(countries={"nz": "Pacific/Auckland"} | shop.config["countries"])
+
+
+NEW_ZEALAND = "select visitor_id, session_date from marts.sessions where country = 'nz'"
+
+
+def test_a_new_country_recomputes_only_its_rows_and_a_new_zone_rebuilds(shop):
+    add_new_zealand(shop)
+    assert shop.load().summary == "Loaded 1 files with 1 rows."
+    changed = outcomes(shop.update())
+    assert not [name for name, outcome in changed.items() if outcome.startswith("rebuilt")]
+    assert changed["stg_events"] == changed["sessions"] == "1 row changes"
+    assert shop.rows(NEW_ZEALAND) == [("kiwi", date(2026, 3, 3))]
+    assert verify(shop.project) == []
+
+    shop.configure(countries=shop.config["countries"] | {"nz": "UTC"})
+    assert outcomes(shop.update())["stg_events"] == "rebuilt: its SQL or settings changed"
+    assert shop.rows(NEW_ZEALAND) == [("kiwi", DAY)]
+
+
+def test_a_new_country_that_plain_dbt_passed_over_on_old_settings_is_not_lost(shop):
+    add_new_zealand(shop)
+    shop.load()
+    shop.dbt("run", "--select", "+stg_events")
+    assert outcomes(shop.update())["stg_events"] == "rebuilt: its SQL or settings changed"
+    assert shop.rows(NEW_ZEALAND) == [("kiwi", date(2026, 3, 3))]
 
 
 def test_a_dropped_table_comes_back(shop):

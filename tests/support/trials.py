@@ -87,7 +87,8 @@ class Trial:
         self._left_out = (
             set() if self._left_out else set(self.random.sample(countries, (len(countries) + 2) // 4))
         )
-        self.zones[self.random.choice(countries)] = _ZONES[2]
+        if self._left_out:  # Not when they return: a new zone would rebuild what should be patched.
+            self.zones[self.random.choice(countries)] = _ZONES[2]
 
     def change_rules(self):
         pick = self.random.choice

@@ -48,8 +48,9 @@ class LoadSql:
         return self._raw(f"_changes_raw_{source.name}")
 
     def _creating(self, source: SourceLoad) -> Iterator[str]:
-        yield f"create or replace table {self._log(source)} {defining(source.log_columns)}"
-        for country in source.countries:
+        if source.afresh:
+            yield f"create or replace table {self._log(source)} {defining(source.log_columns)}"
+        for country in source.new_countries:
             yield (
                 f"create or replace table {self._raw(f'{source.name}_{country}')} {defining(source.columns)} "
                 "partition by _delivered_on cluster by _path"
@@ -123,8 +124,8 @@ class LoadSql:
         for table in self.plan.dropped_tables:
             yield f"drop table if exists {self._raw(table)}"
         for source in self.plan.sources:
-            if source.afresh:
-                yield ";\n".join(self._creating(source))
+            if source.new_countries:
+                yield ";\n".join([*([] if unfinished else [unchanged]), *self._creating(source)])
         yield atomically([unchanged, *groups[0]])
         yield from map(atomically, groups[1:])
 

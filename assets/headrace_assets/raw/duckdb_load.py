@@ -64,7 +64,7 @@ def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
         name = f"{source.name}_{country}"
         table = f"raw.{quote(name)}"
         added = [file for file in source.added if country in file.countries]
-        if source.afresh:
+        if country in source.new_countries:
             yield _creating(name, source.columns)
         elif withdrawn := [file for file in source.withdrawn if country in file.countries]:
             yield _logging(source, table, withdrawn, -1)

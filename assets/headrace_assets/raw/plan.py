@@ -25,6 +25,8 @@ class SourceLoad:
     # The tables and the log are made anew, and the source's rejects cleared. Nothing is logged,
     # because the new generation makes every reader rebuild.
     afresh: bool
+    # Their tables are made, empty, before the rows go in.
+    new_countries: list[str]
     withdrawn: list[HeldFile]
     added: list[HeldFile]
     # Of each added file, by path.
@@ -48,26 +50,26 @@ class LoadPlan:
 
 
 def layout_of(config: Config, source: str) -> str:
+    """Words: a digest of the columns, then the countries. The `exact` macros read the latter too."""
     settings = config.sources[source]
-    columns = raw_columns(source, settings)
-    return digest(FORMAT, list(columns.items()), sorted(settings.countries(config.countries)))
+    columns = digest(FORMAT, list(raw_columns(source, settings).items()))
+    return " ".join([columns, *sorted(settings.countries(config.countries))])
 
 
-def tables_of(config: Config, source: str) -> set[str]:
-    countries = config.sources[source].countries(config.countries)
-    return {f"{source}_{country}" for country in countries} | {f"_changes_raw_{source}"}
+def _tables_of(source: str, layout: str) -> set[str]:
+    return {f"{source}_{country}" for country in layout.split()[1:]} | {f"_changes_raw_{source}"}
 
 
 def misshapen_sources(warehouse: Warehouse, config: Config) -> set[str]:
-    """Sources whose tables are missing, or were made for other columns or countries."""
+    """Sources whose tables are missing, or were made for other columns or for a country that is gone."""
     builds = bookkeeping.builds(warehouse)
     present = {table for schema, table in warehouse.tables() if schema == "raw"}
     return {
         name
         for name in config.active_sources
         if not (build := builds.get(f"raw_{name}"))
-        or build.fingerprint != layout_of(config, name)
-        or not tables_of(config, name) <= present
+        or not set(build.fingerprint.split()) <= set(layout_of(config, name).split())
+        or not _tables_of(name, build.fingerprint) <= present
     }
 
 
@@ -102,10 +104,12 @@ def plan_load(
     sources: list[SourceLoad] = []
     loads: dict[str, Build | None] = {}
     for name, source in config.active_sources.items():
-        if name in afresh:
-            load = Build(1, token, 0, 0, layout_of(config, name), {})
-        elif withdrawn[name] or added[name]:
-            load = replace(builds[f"raw_{name}"], version=builds[f"raw_{name}"].version + 1)
+        layout, last = layout_of(config, name), None if name in afresh else builds[f"raw_{name}"]
+        countries = list(source.countries(config.countries))
+        if not last:
+            load = Build(1, token, 0, 0, layout, {})
+        elif withdrawn[name] or added[name] or layout != last.fingerprint:
+            load = replace(last, version=last.version + 1, fingerprint=layout)
             if any(file.path in reloaded for file in added[name]):
                 load = replace(load, repaired=load.version)
         else:
@@ -114,18 +118,23 @@ def plan_load(
         sources.append(
             SourceLoad(
                 name=name,
-                countries=list(source.countries(config.countries)),
+                countries=countries,
                 columns=raw_columns(name, source),
                 logged=logged_columns(name, source),
                 version=load.version,
-                afresh=name in afresh,
+                afresh=not last,
+                new_countries=[
+                    code for code in countries if not last or code not in last.fingerprint.split()
+                ],
                 withdrawn=withdrawn[name],
                 added=sorted(added[name], key=lambda file: file.day),
                 rows={file.path: sum(v.rows.values()) for file in added[name] if (v := wanted[file.path])},
             )
         )
 
-    owned = sorted(table for name in config.active_sources for table in tables_of(config, name))
+    owned = sorted(
+        table for name in config.active_sources for table in _tables_of(name, layout_of(config, name))
+    )
     owned_before = bookkeeping.marks(warehouse).get("tables", "").split()
     dropped = sorted(set(owned_before).difference(owned))
     dropped_sources = [table.removeprefix("_changes_raw_") for table in dropped if table.startswith("_")]

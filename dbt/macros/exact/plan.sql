@@ -34,7 +34,7 @@
         own_day=spec.day,
         last=builds.get(this.identifier),
         key=key | unique | list,
-        fingerprint=local_md5(tojson([portable_sql(sql), spec, key, checksums | sort], sort_keys=true)),
+        fingerprint=fingerprint(sql, marked, [spec, key, checksums | sort]),
         seen={},
         moved=[],
         reasons=[],
@@ -45,7 +45,7 @@
         {% do plan.reasons.append('a full refresh was asked for') %}
     {% elif not plan.last or load_cached_relation(this) is none %}
         {% do plan.reasons.append('it is new') %}
-    {% elif plan.last.fingerprint != plan.fingerprint %}
+    {% elif plan.last.fingerprint.split() | reject('in', plan.fingerprint.split()) | list %}
         {% do plan.reasons.append('its SQL or settings changed') %}
     {% endif %}
     {% for name in marked + whole %}
@@ -113,12 +113,6 @@
         {% do table.update(place=loop.index0, needs_look_up=needs_look_up, is_indexed=needs_look_up and table.is_read) %}
     {% endfor %}
     {{ return({'tables': tables, 'watched': tables[:-1] if plan.deterministic else tables}) }}
-{% endmacro %}
-
-
-{# A table built aside is swapped in with its fingerprint, so that must not name where it was built. #}
-{% macro portable_sql(sql) %}
-    {{ return(sql if target.type == 'duckdb' else sql.replace(target.schema ~ '_', '')) }}
 {% endmacro %}
 
 

@@ -2,7 +2,7 @@
 {% macro local_date(time) -%}
     case country
     {%- for country, zone in settings().countries.items() %}
-        when {{ text(country) }} then {{ date_in_zone(time, zone) }}
+        {{ for_country(country, 'when ' ~ text(country) ~ ' then ' ~ date_in_zone(time, zone)) }}
     {%- endfor %}
     end
 {%- endmacro %}

@@ -109,9 +109,11 @@ where not coalesce({{ adapter.quote(spec.tombstone) }}, false)
     {% endif %}
     {% set columns = quoted(types) %}
     {% for country in spec.countries %}
-        {% do selects.append('select ' ~ columns ~ ' from ' ~ source('raw', name ~ '_' ~ country)) %}
+        {% do selects.append(for_country(
+            country, ('' if loop.first else 'union all ') ~ 'select ' ~ columns ~ ' from ' ~ source('raw', name ~ '_' ~ country)
+        )) %}
     {% endfor %}
-    {{ return(marked_input('(' ~ selects | join('\nunion all ') ~ ')', 'raw_' ~ name, {})) }}
+    {{ return(marked_input('(' ~ selects | join('\n') ~ ')', 'raw_' ~ name, {})) }}
 {% endmacro %}
 
 

@@ -1,5 +1,6 @@
 """Spares dbt the work that comes out the same in every process. It wraps private parts of dbt-common."""
 
+import json
 import marshal
 import os
 import sys
@@ -42,7 +43,8 @@ class Compilations:
             return self._get(key, lambda: compile_anew(environment, source))
 
         def json_schema(kind: type) -> Any:
-            return self._get(f"{kind.__module__}.{kind.__qualname__}", lambda: schema_anew(kind))
+            key = f"{kind.__module__}.{kind.__qualname__}"
+            return json.loads(self._get(key, lambda: json.dumps(schema_anew(kind), default=str)))
 
         MacroFuzzEnvironment.compile = compile  # type: ignore[method-assign, assignment]
         dbtClassMixin.json_schema = classmethod(cache(json_schema))  # type: ignore[method-assign, assignment]
