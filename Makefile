@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SUITES := aws ui bigquery install mongodb serving
 
-.PHONY: install demo test lint bench bench-bigquery soak constraints $(SUITES:%=test-%)
+.PHONY: install demo test lint bench bench-formats bench-growth bench-bigquery soak constraints $(SUITES:%=test-%)
 
 install: $(READY)
 
@@ -35,8 +35,10 @@ lint: $(READY)
 		$(CURDIR)/$(BIN)/sqlfluff lint --config $(CURDIR)/.sqlfluff built_in/models
 
 bench: $(READY)
-	$(BIN)/python benchmarks/formats.py $(ARGS)
-	$(BIN)/python benchmarks/run.py $(ARGS)
+	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)
+
+bench-formats bench-growth: bench-%: $(READY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/$*.py $(ARGS)
 
 bench-bigquery: $(READY)
 	tests/bigquery/install

@@ -8,11 +8,13 @@ from pathlib import Path
 
 import peers
 from datasets import Dataset
+from dropped_files import drop_files
 from processes import Sample
 from projects import BenchProject
 
 # DuckDB takes this for the machine's memory, as it would a container's limit, which only root could set.
 _FOUR_GIGABYTES = {"SLURM_MEM_PER_NODE": "4G"}
+_PEER = {"peer, first run", "peer, next day"}
 
 
 @dataclass
@@ -27,11 +29,14 @@ class Bench:
     day_scale: float
     samples: dict[str, list[Sample]] = field(default_factory=lambda: defaultdict(list))
     backfill_invocations: list[int] = field(default_factory=list)
+    # The peer's wrong sessions, and all of them.
+    peer_wrong: tuple[int, int] = (0, 0)
 
     def run(self) -> None:
         for experiment, names in [
             (self._ingest, {"ingest"}),
-            (self._daily, {"first run", "idle run", "next day", "rebuild", "dlt", "dbt for each model"}),
+            (self._daily, {"first run", "idle run", "next day", "rebuild", *_PEER}),
+            (self._dev, {"dropped file", "first dropped file"}),
             (self._backfill, {"backfill"}),
             (self._big_file, {"big file"}),
             (self._capped, {"capped, large"}),
@@ -66,12 +71,10 @@ class Bench:
                 long.land(data.days(0, long_days))
                 self._record("building the long history", long.build("run"))
             for repeat in range(self.repeats):
-                day, with_slow_peers = long_days + repeat, repeat < self.slow_repeats
+                day = long_days + repeat
                 with BenchProject(self.work / "short") as short:
                     short.land(data.days(day - short_days, short_days))
                     self._record("floor", short.floor())
-                    if with_slow_peers and "dlt" in self.wanted:
-                        self._record("dlt", peers.dlt_load(short))
                     self._record("first run", short.build("run"))
                     self._record("idle run", short.headrace("run"))
                     for name, project in ("next day", short), ("next day, long history", long):
@@ -81,10 +84,18 @@ class Bench:
                             self._record(name, project.build("run"))
                     if "rebuild" in self.wanted:
                         self._record("rebuild", short.build("rebuild"))
-                    if with_slow_peers and "dbt for each model" in self.wanted:
-                        short.land([data.delivery(day + 1)])
-                        short.load()
-                        self._record("dbt for each model", peers.dbt_for_each_model(short))
+        if _PEER & self.wanted:
+            peer = peers.Pipeline(self.work / "peer")
+            self._record("peer, first run", peer.run(data.days(long_days - short_days, short_days)))
+            for day in data.days(long_days, self.repeats):
+                self._record("peer, next day", peer.run([day]))
+            self.peer_wrong = peer.wrong_sessions()
+
+    def _dev(self) -> None:
+        for _ in range(self.repeats):
+            self._record("imports", peers.imports())
+        for number, sample in enumerate(drop_files(self.work / "dev", 1 + self.repeats)):
+            self._record("dropped file" if number else "first dropped file", sample)
 
     def _backfill(self) -> None:
         """A million events over a year. They come a month at a time, which spares 22,000 small files."""

@@ -10,13 +10,6 @@ from datasets import Delivery
 from processes import BenchmarkError, Sample, measure
 
 _PROGRAMS = Path(sys.executable).parent
-_LOAD = """
-from headrace_resources.project import Project
-from headrace_assets import stages
-
-with stages.loader(Project.find()).loading():
-    pass
-"""
 
 
 def _read_through(file: Path) -> None:
@@ -75,11 +68,6 @@ class BenchProject:
         self.require_all_events_in_sessions()
         return sample
 
-    def load(self) -> None:
-        """Brings new files as far as the raw tables, and leaves the models to someone else."""
-        self.ingest()
-        measure([sys.executable, "-c", _LOAD], self.root)
-
     def require_all_events_in_sessions(self) -> None:
         countries = [folder.name for folder in (self.landing / "events").iterdir()]
         raw = " union all ".join(f"select message_id from raw.events_{country}" for country in countries)
@@ -93,9 +81,6 @@ class BenchProject:
     def floor(self) -> Sample:
         script = Path(__file__).with_name("floor.py")
         return measure([sys.executable, script, self.landing, self.root / "floor.parquet"], self.root)
-
-    def dbt(self, *arguments: str) -> Sample:
-        return measure([_PROGRAMS / "dbt", *arguments], self.root / "dbt")
 
     def backfill(self, *arguments: str) -> tuple[Sample, int]:
         """Also how many times dbt set about running models, going by its own log."""

@@ -21,13 +21,15 @@ class Row:
 
 
 ROWS = {
-    "ingest": Row("`ingest`, 5 million events in 450 files", "ingest", "ingest floor", 1.5, 1.1),
-    "first": Row("First `run`, 1 million events over 10 days", "first run", "floor", 15, 6),
-    "next": Row("The next day's run, 100,000 events", "next day", "floor", 6, 2),
-    "idle": Row("A run with nothing new", "idle run", "floor", 0.5, 0.2),
+    "ingest": Row("`ingest`, 5 million events in 450 files", "ingest", "ingest floor", 1.4, 1.1),
+    "first": Row("First `run`, 1 million events over 10 days", "first run", "floor", 12, 6),
+    "next": Row("The next day's run, 100,000 events", "next day", "floor", 5, 2),
+    "idle": Row("A run with nothing new", "idle run", "floor", 0.3, 0.1),
     "history": Row(
-        "The next day's run on 100 days of history", "next day, long history", "next day", 1.3, 1.05
+        "The next day's run on 100 days of history", "next day, long history", "next day", 1.15, 1
     ),
+    "dev": Row("Under `dev`, from a small file to its session", "dropped file", "imports", 3, 1.5),
+    "dev-first": Row("The same for a project's first file", "first dropped file", "imports"),
     "backfill": Row("A 365-day backfill of `sessions`", "backfill", "rebuild of a year", 1.5, 1.1),
     "big-file": Row("`ingest`, one 5 GB file", "big file", None, 1000, 500),
     "capped": Row(
@@ -38,11 +40,9 @@ ROWS = {
         1,
         4000,
     ),
-    "dlt": Row("Peer: dlt loads 1 million events", "dlt", "floor"),
+    "peer-first": Row("Peer: dlt and a lookback model, first run", "peer, first run", "first run"),
+    "peer-next": Row("Peer: the same on the next day", "peer, next day", "next day"),
     "rebuild": Row("Peer: `rebuild` in place of the next day's run", "rebuild", "next day"),
-    "per-model": Row(
-        "Peer: one dbt invocation for each model, with no ingest or load", "dbt for each model", "next day"
-    ),
 }
 _HEADINGS = ["Work", "Runs", "Median (range)", "Peak memory", "Against", "Result", "Must", "Aim", "Verdict"]
 MISSED = "MISSED"
@@ -60,6 +60,8 @@ def cells(row: Row, bench: Bench) -> list[str]:
     if row.sample == "backfill":
         shown += f", dbt invocations: {max(bench.backfill_invocations)}"
         within_limits &= set(bench.backfill_invocations) == {1}
+    if row.sample == "peer, next day":
+        shown += ", {:,} of {:,} sessions wrong".format(*bench.peer_wrong)
     targets = ["", "", ""]
     if row.must and row.aim:
         verdict = MISSED if result > row.must or not within_limits else "must" if result > row.aim else "aim"

@@ -19,9 +19,7 @@ def _options() -> argparse.Namespace:
     add = parser.add_argument
     add("--rows", nargs="+", choices=ROWS, default=list(ROWS), help="what to measure (default: all)")
     add("--repeats", type=int, default=3, help="runs behind each median (default: 3)")
-    add(
-        "--slow-repeats", type=int, default=1, help="runs of big-file, capped, dlt and per-model (default: 1)"
-    )
+    add("--slow-repeats", type=int, default=1, help="runs of big-file and capped (default: 1)")
     add("--scale", type=float, default=1, help="multiplies the events of a day")
     add("--day-scale", type=float, default=1, help="multiplies the days of every history")
     add("--cache", type=Path, help="keeps the generated data in this folder for next time")

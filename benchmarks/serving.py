@@ -18,6 +18,7 @@ import psutil
 _HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(_HERE.parent / "tests"))
 
+import peers  # noqa: E402
 from processes import measure  # noqa: E402
 
 import conftest  # noqa: E402, F401  (It keeps every client on loopback.)
@@ -26,7 +27,6 @@ from support.postgres import postgres  # noqa: E402
 from support.segment import segment  # noqa: E402
 from support.serving import Database, Marts, items  # noqa: E402
 
-_DLT_VENV, _DLT = _HERE.parent / ".tools" / "dlt-postgres", "dlt[postgres,parquet]>=1.31,<2"
 _ROUNDS, _SUM = 3, "select sum(score) from marts.items"
 # In a process of its own, as dlt's is. It prints its CPU seconds after the imports, and in all.
 _EXPORT = """
@@ -108,10 +108,7 @@ def memory(folder: Path, rows: int) -> None:
 
 
 def dlt(folder: Path, rows: int) -> None:
-    python, changes = _DLT_VENV / "bin" / "python", folder / "changes.parquet"
-    if not python.exists():
-        measure([sys.executable, "-m", "venv", _DLT_VENV], _HERE)
-        measure([python, "-m", "pip", "install", "--quiet", _DLT], _HERE)
+    python, changes = peers.program("python"), folder / "changes.parquet"
     with postgres() as port:
         marts = _exporting_to(database := Database(port), folder, "items", rows)
 

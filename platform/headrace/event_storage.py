@@ -6,6 +6,7 @@ for each statement, which costs more than all else in a run that records a few h
 
 import json
 import logging
+import sys
 import threading
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -106,6 +107,12 @@ class NoticeLogManager(LocalComputeLogManager):
 
 class EmbeddedInstance(DagsterInstance):
     """Named by `instance_class`, the one setting that can pick a storage without an absolute path."""
+
+    def __init__(self, *arguments: Any, **named: Any) -> None:
+        super().__init__(*arguments, **named)
+        # The daemon has no setting for the five seconds between its looks at the sensors.
+        if loop := sys.modules.get("dagster._daemon.sensor"):
+            loop.MIN_INTERVAL_LOOP_TIME = 1  # type: ignore[attr-defined]
 
     @classmethod
     def config_schema(cls) -> Mapping[str, Any]:

@@ -10,6 +10,8 @@ from headrace_resources.project import Project
 
 # Dagster stops a tick after 60 seconds; this leaves room for the step that is under way.
 WORK_SECONDS = 20
+# Between ticks: as a rule, and for the sensors that a local file waits on.
+USUAL_SECONDS, QUICK_SECONDS = 5, 1
 
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 
@@ -33,14 +35,14 @@ def project_sensor(
     description: str,
     tick: Tick,
     jobs: Sequence[Any] | None = None,
-    seconds: int = 1,
+    seconds: int = USUAL_SECONDS,
 ) -> SensorDefinition:
     @sensor(
         name=name,
         description=description,
         jobs=jobs,
-        # By default at every pass of the daemon, which makes one each five seconds.
-        minimum_interval_seconds=seconds,
+        # Just under, since the daemon's own passes are that far apart and one would be missed.
+        minimum_interval_seconds=seconds - 1,
         default_status=DefaultSensorStatus.RUNNING,
     )
     def evaluate(context: SensorEvaluationContext) -> SensorResult:
