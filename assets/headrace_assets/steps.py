@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager
 from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from dagster import (
     AssetCheckEvaluation,
@@ -18,7 +18,6 @@ from dagster import (
     AssetObservation,
     ConfigurableResource,
     Failure,
-    InitResourceContext,
     MaterializeResult,
     MetadataValue,
     OpExecutionContext,
@@ -26,10 +25,8 @@ from dagster import (
     TableSchema,
 )
 
-from headrace_assets import stages
 from headrace_resources import notices
-from headrace_resources.dbt.process import dbt_process
-from headrace_resources.errors import HeadraceError, explanation
+from headrace_resources.errors import explanation
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Table
 
@@ -37,7 +34,6 @@ from headrace_resources.warehouse import Table
 # its day is only an anchor, and the value says what to do: all that is DUE, what is due among the SELECTED,
 # or the days FROM:TO whole. Without it, the run's own days are recomputed whole.
 SCOPE, DUE, SELECTED = "headrace/scope", "due", "selected"
-MODELS_STEP = "models"
 Results = Iterator[MaterializeResult[Any] | AssetCheckResult]
 
 
@@ -46,16 +42,6 @@ class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
 
     root: str
     environment: str
-
-    @contextmanager
-    def yield_for_execution(self, context: InitResourceContext) -> Iterator[Self]:
-        """In a run that builds models, dbt starts up while the files are read and loaded."""
-        with ExitStack() as stack:
-            if context.run and MODELS_STEP in (context.run.step_keys_to_execute or ()):
-                with suppress(HeadraceError):  # The step meets it again, and tells of it.
-                    project = Project.find(Path(self.root), self.environment)
-                    stack.enter_context(dbt_process(stages.dbt_project(project)))
-            yield self
 
     def query(self, sql: str) -> Table:
         """Runs a select on the warehouse. Tables go by `marts.sessions` on either engine."""

@@ -54,9 +54,19 @@ class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
                 yield connection
 
     @cached_property
-    def supports_asset_checks(self) -> bool:
-        """The stock property inspects the database anew for each check that is stored."""
-        return self.has_table("asset_check_executions")
+    def _found(self) -> set[str]:
+        """The stock storage inspects its tables anew for each event. Migrations only add to them."""
+        return set()
+
+    def has_table(self, table_name: str) -> bool:
+        if table_name not in self._found and super().has_table(table_name):
+            self._found.add(table_name)
+        return table_name in self._found
+
+    def _has_asset_key_col_on_connection(self, conn: sqlalchemy.Connection, column_name: str) -> bool:
+        if column_name not in self._found and super()._has_asset_key_col_on_connection(conn, column_name):
+            self._found.add(column_name)
+        return column_name in self._found
 
     def store_event(self, event: EventLogEntry) -> None:
         """The event and its indexes commit together, with one flush to disk in place of three."""
@@ -110,9 +120,10 @@ class EmbeddedInstance(DagsterInstance):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        # The daemon has no setting for the five seconds between its looks at the sensors.
+        # The daemon has no setting for the five seconds between its looks at the sensors. With this,
+        # every second look finds that a second has passed.
         if loop := sys.modules.get("dagster._daemon.sensor"):
-            loop.MIN_INTERVAL_LOOP_TIME = 1  # type: ignore[attr-defined]
+            loop.MIN_INTERVAL_LOOP_TIME = 0.55  # type: ignore[attr-defined]
 
     @classmethod
     def config_schema(cls) -> Mapping[str, Any]:

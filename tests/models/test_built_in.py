@@ -5,15 +5,18 @@ import yaml
 
 from headrace_assets.models.assembly import TEMPLATE
 from support.projects import Sandbox, graph_of, view
+from support.trials import Trial
 
 
 def test_dbt_unit_tests_pass(tmp_path):
     sandbox = Sandbox(tmp_path, countries={"sg": "Asia/Singapore"})
     sandbox.update()
     graph = graph_of(sandbox.project)
-    # test_analytics.py holds the analytics models to a reference, since most of their keys may be null.
-    tested = {id for id, model in graph.models.items() if "analytics" not in model.node["fqn"]}
-    assert {test.model for test in graph.tests.values()} >= tested
+    # Most keys of the analytics models may be null, so these must instead lead to a mart of the reference.
+    analytics = {id for id, model in graph.models.items() if "analytics" in model.node["fqn"]}
+    compared = Trial(Sandbox(tmp_path / "trial"), seed=0, histories=1).expected()
+    assert analytics <= graph.with_ancestors(id for id in analytics if graph.models[id].label in compared)
+    assert {test.model for test in graph.tests.values()} >= graph.models.keys() - analytics
     for model in (model for model in graph.tables if model.layer == "marts"):
         described = {name for name, column in model.node["columns"].items() if column["description"]}
         assert described == set(sandbox.project.warehouse.columns("marts", model.table)), model.name

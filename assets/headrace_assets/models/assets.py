@@ -23,7 +23,7 @@ from headrace_assets.models.outcome import Transformed
 from headrace_assets.models.transform import transforming
 from headrace_assets.raw.assets import load_raw
 from headrace_assets.raw.days import note_row_days
-from headrace_assets.steps import DUE, MODELS_STEP, HeadraceResource, Results, Step, column_schema, evaluation
+from headrace_assets.steps import DUE, HeadraceResource, Results, Step, column_schema, evaluation
 from headrace_resources.config import Config
 from headrace_resources.dbt.process import DbtError
 from headrace_resources.notices import notify, summarize
@@ -182,7 +182,6 @@ def build_model_assets(config: Config, graph: Graph, partitions: PartitionsDefin
         )
 
     @multi_asset(
-        name=MODELS_STEP,
         specs=list(specs.values()),
         check_specs=[
             AssetCheckSpec(key.name, asset=key.asset_key, description=text)

@@ -40,6 +40,7 @@ def dev(
     folder: ProjectOption = None,
 ) -> None:
     """Start the Dagster UI and daemon, with sensors and schedules running."""
+    from headrace import standby
     from headrace.instance import instance_home, open_instance
     from headrace.launcher.fitness import require_shared_instance
 
@@ -58,6 +59,8 @@ def dev(
     os.environ.update(DAGSTER_HOME=str(home), HEADRACE_PROJECT=str(project.root), HEADRACE_UI_URL=url)
     # Starting a run imports the definitions, which on a busy machine can outlast Dagster's 60 seconds.
     os.environ.setdefault("DAGSTER_GRPC_TIMEOUT_SECONDS", "300")
+
+    standby.start()
 
     say(f"Starting the UI at {url} and watching {project.landing.url}. Press Ctrl-C to stop.")
     sys.stdout.flush()

@@ -10,8 +10,8 @@ from headrace_resources.project import Project
 
 # Dagster stops a tick after 60 seconds; this leaves room for the step that is under way.
 WORK_SECONDS = 20
-# Between ticks: as a rule, and for the sensors that a local file waits on.
-USUAL_SECONDS, QUICK_SECONDS = 5, 1
+# At least this long between ticks. A stock daemon looks each five seconds, so the first misses no pass.
+USUAL_SECONDS, QUICK_SECONDS = 4, 1
 
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 
@@ -41,8 +41,7 @@ def project_sensor(
         name=name,
         description=description,
         jobs=jobs,
-        # Just under, since the daemon's own passes are that far apart and one would be missed.
-        minimum_interval_seconds=seconds - 1,
+        minimum_interval_seconds=seconds,
         default_status=DefaultSensorStatus.RUNNING,
     )
     def evaluate(context: SensorEvaluationContext) -> SensorResult:

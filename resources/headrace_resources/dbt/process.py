@@ -3,18 +3,21 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TextIO, cast
 
 from headrace_resources.dbt import DbtProject
 from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import logger
 
+# Names the socket of a `standby.Standby`.
+STANDBY = "HEADRACE_DBT_STANDBY"
 _warm: ContextVar["DbtProcess | None"] = ContextVar("warm", default=None)
 
 
@@ -43,13 +46,27 @@ class NodeResult:
         return self.status in ("success", "pass", "warn")
 
 
+def _from_standby(project: DbtProject) -> list[int]:
+    """The input and output of a worker that has parsed this project, if one stands by."""
+    if address := os.environ.get(STANDBY):
+        with suppress(OSError), socket.socket(socket.AF_UNIX) as standby:
+            standby.connect(address)
+            standby.sendall(os.fsencode(project.parse_folder) + b"\n")
+            return socket.recv_fds(standby, 1, 2)[1]
+    return []
+
+
 class DbtProcess:
     def __init__(self, project: DbtProject) -> None:
         self.project = project
         self.used = False
-        self._parsed = False
+        self._child: subprocess.Popen[str] | None = None
+        self._parsed = bool(pipes := _from_standby(project))
+        if pipes:
+            self._input, self._output = os.fdopen(pipes[0], "w"), os.fdopen(pipes[1])
+            return
         with (project.cache / "worker.log").open("w") as log:
-            self._process = subprocess.Popen(
+            self._child = subprocess.Popen(
                 [sys.executable, "-P", "-m", "headrace_resources.dbt.worker", str(project.parse_folder)],
                 cwd=project.folder,
                 env=os.environ | {"DBT_PROJECT_DIR": str(project.folder), "DO_NOT_TRACK": "1"},
@@ -58,13 +75,21 @@ class DbtProcess:
                 stderr=log,
                 text=True,
             )
+        self._input, self._output = cast(TextIO, self._child.stdin), cast(TextIO, self._child.stdout)
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self._child and self._child.poll() is None)
+
+    def hand_over(self, run: socket.socket) -> None:
+        """The worker then ends with the run, as one that the run had started would."""
+        with self._input, self._output:
+            socket.send_fds(run, [b"."], [self._input.fileno(), self._output.fileno()])
 
     def _receive(self) -> dict[str, Any]:
-        assert self._process.stdout
-        if not (line := self._process.stdout.readline()):
-            raise HeadraceError(
-                f"dbt stopped with status {self._process.wait()}; its logs are in {self.project.cache}"
-            )
+        if not (line := self._output.readline()):
+            status = f" with status {self._child.wait()}" if self._child else ""
+            raise HeadraceError(f"dbt stopped{status}; its logs are in {self.project.cache}")
         message: dict[str, Any] = json.loads(line)
         if "error" in message:
             raise DbtError(f"dbt: {message['error']}")
@@ -82,21 +107,23 @@ class DbtProcess:
         """Runs the process's one command. When this ends, dbt has let go of the warehouse."""
         self.used = True
         self.wait_for_parse()
-        assert self._process.stdin
-        print(
-            json.dumps({"arguments": arguments, "variables": variables}), file=self._process.stdin, flush=True
-        )
+        with suppress(BrokenPipeError):  # Its output has ended too.
+            print(json.dumps({"arguments": arguments, "variables": variables}), file=self._input, flush=True)
         while "finished" not in (message := self._receive()):
             if "log" in message:
                 logger.debug("%s", message["log"])
             else:
                 yield NodeResult(**message)
-        self._process.wait()
+        self._output.read()
 
     def close(self) -> None:
-        self._process.kill()
+        if self._child:
+            self._child.kill()
+            self._child.wait()
         with suppress(BrokenPipeError):
-            self._process.communicate()
+            self._input.close()
+        with self._output:
+            self._output.read()
 
 
 @contextmanager

@@ -31,7 +31,8 @@ def _forget_old_parses(current: Path) -> None:
 
 
 def main(parse_folder: Path) -> None:
-    channel = os.fdopen(os.dup(1), "w", buffering=1)
+    # It stays open to the very end, which tells the run that the warehouse is free.
+    channel = os.fdopen(os.dup(1), "w", buffering=1, closefd=False)
     os.dup2(2, 1)  # Whatever dbt or a user's macro prints stays out of the channel.
     commands: SimpleQueue[dict[str, Any]] = SimpleQueue()
     threading.Thread(target=_listen, args=[commands], daemon=True).start()
