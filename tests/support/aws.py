@@ -114,6 +114,9 @@ class Cloud:
 @pytest.fixture(scope="module")
 def cloud():
     """Every AWS client of this process, and of those that it starts, talks to this server."""
+    from headrace.launcher import tasks
+
+    tasks._ecs.cache_clear()  # It would keep the address of an earlier server.
     with Cloud() as cloud, pytest.MonkeyPatch.context() as patch:
         patch.setenv("AWS_ENDPOINT_URL", cloud.url)
         yield cloud
