@@ -10,17 +10,15 @@ from types import SimpleNamespace
 import pytest
 from zetasql.core.exceptions import ServerError
 
-from headrace_resources.config.analytics import Marts
 from support import bigquery
 from support.bigquery_comparison import assert_same, contents
 from support.bigquery_scans import scans
 from support.bigquery_zetasql import Analyzer, parse_script
 from support.histories import SNAPSHOT_SOURCES, SOURCES, History
-from support.projects import Sandbox, view
+from support.projects import NO_ANALYTICS, Sandbox, view
 from support.reference_intake import Intake
 
 # test_analytics.py has those.
-NO_ANALYTICS = dict.fromkeys(Marts.model_fields, False)
 LONELY_DAY = "events/sg/2026-06-01/lonely.jsonl"
 
 

@@ -99,10 +99,10 @@ class Loader:
         return digest(load_token, sources, sorted(self._config.countries))
 
     def is_in_step(self) -> bool:
-        token = self._step_token(bookkeeping.marks(self._warehouse).get("load"))
-        return self._ledger.note("warehouse") == token and not misshapen_sources(
-            self._warehouse, self._config
-        )
+        with self._warehouse.session():
+            token = self._step_token(bookkeeping.marks(self._warehouse).get("load"))
+            is_same = self._ledger.note("warehouse") == token
+            return is_same and not misshapen_sources(self._warehouse, self._config)
 
     def is_due(self) -> bool:
         return any(self._ledger.unloaded()) or not self.is_in_step()

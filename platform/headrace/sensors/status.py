@@ -108,7 +108,7 @@ def status_tick(project: Project, context: SensorEvaluationContext, graph: Graph
                 if quiet := _quiet_days(instance, key, days):
                     current = {check.asset_check_key: check for check in checks.values()}
                     its_checks = repository.asset_graph.get(key).check_keys
-                    events += quiet + _restated(instance, list(its_checks - current.keys()))
+                    events += [*quiet, *_restated(instance, list(its_checks - current.keys()))]
                     events += [current[check] for check in its_checks & current.keys()]
             else:
                 shown.marked = state

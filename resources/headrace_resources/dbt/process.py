@@ -57,6 +57,9 @@ def _from_standby(project: DbtProject) -> list[int]:
 
 
 class DbtProcess:
+    _input: TextIO
+    _output: TextIO
+
     def __init__(self, project: DbtProject) -> None:
         self.project = project
         self.used = False

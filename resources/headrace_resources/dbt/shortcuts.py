@@ -47,7 +47,7 @@ class Compilations:
             return json.loads(self._get(key, lambda: json.dumps(schema_anew(kind), default=str)))
 
         MacroFuzzEnvironment.compile = compile  # type: ignore[method-assign, assignment]
-        dbtClassMixin.json_schema = classmethod(cache(json_schema))  # type: ignore[method-assign, assignment]
+        dbtClassMixin.json_schema = classmethod(cache(json_schema))  # type: ignore[method-assign, assignment, arg-type]
 
     def save(self) -> None:
         if len(self._known) > self._saved:
