@@ -4,7 +4,6 @@ A query reads the newest publication that began before its transaction did. So i
 table, and what it has listed stays there to be opened. Unchanged files are hard links.
 """
 
-import os
 import re
 import shutil
 import time
@@ -15,6 +14,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from headrace_assets.serving.logs import Position
+from headrace_resources.stores.folder import flush
 
 # A folder is named AGE=<FAR - its first millisecond>. DuckDB takes the columns from the first in name order.
 AGE, FAR = "_headrace_age", 10**14
@@ -60,14 +60,6 @@ def table_folder(name: str) -> str:
 
 def _beginning(publication: Path) -> float:
     return (FAR - int(publication.name.partition("=")[2])) / 1000
-
-
-def flush(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 class Publications:

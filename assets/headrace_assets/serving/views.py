@@ -6,10 +6,11 @@ from pathlib import Path
 
 import duckdb
 
-from headrace_assets.serving.publications import AGE, FAR, GONE, ROW, SHOWN, Manifest, flush, table_folder
+from headrace_assets.serving.publications import AGE, FAR, GONE, ROW, SHOWN, Manifest, table_folder
 from headrace_resources.digests import digest
 from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.notices import notify
+from headrace_resources.stores.folder import flush
 
 
 def _view(folder: Path, name: str, columns: list[str]) -> str:

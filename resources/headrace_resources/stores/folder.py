@@ -18,7 +18,7 @@ def _entry(path: str, found: os.stat_result) -> Entry:
     return Entry(path, found.st_size, stamp, found.st_ctime)
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -83,9 +83,9 @@ class FolderStore:
         partial.parent.mkdir(parents=True)
         try:
             yield partial
-            _flush(partial)
+            flush(partial)
             partial.replace(target)
-            _flush(target.parent)
+            flush(target.parent)
         finally:
             shutil.rmtree(partial.parent, ignore_errors=True)
 
