@@ -121,9 +121,9 @@ class EmbeddedInstance(DagsterInstance):
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
         # The daemon has no setting for the five seconds between its looks at the sensors. With this,
-        # every second look finds that a second has passed.
+        # every second look finds that two have passed. Looking more often keeps a third of a core busy.
         if loop := sys.modules.get("dagster._daemon.sensor"):
-            loop.MIN_INTERVAL_LOOP_TIME = 0.55  # type: ignore[attr-defined]
+            loop.MIN_INTERVAL_LOOP_TIME = 1.05  # type: ignore[attr-defined]
 
     @classmethod
     def config_schema(cls) -> Mapping[str, Any]:

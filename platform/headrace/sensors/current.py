@@ -11,7 +11,7 @@ from headrace_resources.project import Project
 # Dagster stops a tick after 60 seconds; this leaves room for the step that is under way.
 WORK_SECONDS = 20
 # At least this long between ticks. A stock daemon looks each five seconds, so the first misses no pass.
-USUAL_SECONDS, QUICK_SECONDS = 4, 1
+USUAL_SECONDS, QUICK_SECONDS = 4, 2
 
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 
