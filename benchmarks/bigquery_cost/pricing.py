@@ -13,6 +13,8 @@ EVENTS = 2 * 10**9
 _LEAST_BYTES = 10 * 2**20
 # One for each source and country, every 15 minutes.
 _FILES = 63 * 96 * DAYS
+# Every currency in the world, on every day.
+_RATES = 180 * DAYS
 _FIXED = {"BOOLEAN": 1, "DECIMAL(38,9)": 16}
 
 
@@ -53,7 +55,8 @@ class Sizes:
                     "_marks": 1,
                     "channel_daily": 10 * DAYS / days,
                 }
-                factor = others.get(table, scale)
+                is_rates = "exchange_rates" in table or table == "int_rates_used"
+                factor = _RATES / max(rows, 1) if is_rates else others.get(table, scale)
                 self.stored[table] = {name: size * factor for name, size in zip(columns, sizes, strict=True)}
                 for name, size in zip(columns, sizes, strict=True) if rows else ():
                     self.widths[name][table] = size / rows

@@ -1,11 +1,11 @@
 {# Lists the currencies and days whose amounts could not be converted. #}
 {% test missing_rates(model) %}
-select upper(coalesce(foreign_currency, {{ text(analytics().reporting_currency) }})) as currency,
-    min(day) as first_day,
-    max(day) as last_day,
-    count(distinct day) as days,
+select unconverted_currency as currency,
+    min(unconverted_day) as first_day,
+    max(unconverted_day) as last_day,
+    count(distinct unconverted_day) as days,
     count(*) as amounts
 from {{ model }}
-where amount is null
+where unconverted_currency is not null
 group by 1
 {% endtest %}

@@ -1,7 +1,8 @@
 {%- set campaign = {'campaign_source': 'source', 'campaign_medium': 'medium', 'campaign_name': 'campaign'} %}
+-- A day's spend in one currency shares a key, since a reader of the whole table also pays for its key columns.
 {{ exact(
     scope=['foreign_currency', 'day'],
-    unique_key=['country', 'transaction_id', 'day', 'foreign_currency'] + campaign | list,
+    unique_key=['country', 'transaction_id', 'day', 'foreign_currency'],
     stored_by='day',
     cluster_by=[],
     deterministic=true,
@@ -42,19 +43,32 @@ given as (
     from {{ in_scope_by(ref('stg_ad_spend'), {'foreign_currency': foreign('currency')}, day='date') }} as spend
     group by all
     {%- endif %}
+),
+
+priced as (
+    select
+        given.*,
+        {{ converted('given.amount', 'given.foreign_currency', 'rates.rate') }} as converted_amount
+    from given
+    left join rates on given.foreign_currency = rates.foreign_currency and given.day = rates.day
 )
 
 select
-    given.country,
-    given.day,
-    given.foreign_currency,
-    given.transaction_id,
-    given.person_id,
+    country,
+    day,
+    foreign_currency,
+    transaction_id,
+    person_id,
     {{ person_key() }} as person_key,
-    given.anchored_at,
+    anchored_at,
     {%- for name in campaign %}
-    given.{{ name }},
+    {{ name }},
     {%- endfor %}
-    {{ converted('given.amount', 'given.foreign_currency', 'rates.rate') }} as amount
-from given
-left join rates on given.foreign_currency = rates.foreign_currency and given.day = rates.day
+    -- Each update reads the first and the last two whole, and a null costs nothing to read.
+    case when transaction_id is not null then converted_amount end as amount,
+    case when transaction_id is null then converted_amount end as spend,
+    case when converted_amount is null then day end as unconverted_day,
+    case
+        when converted_amount is null then upper(coalesce(foreign_currency, {{ text(analytics().reporting_currency) }}))
+    end as unconverted_currency
+from priced

@@ -141,8 +141,8 @@ unit_tests:
           - {event_date: 2026-03-02, user_id: alone, event_at: "2026-03-02 11:00:00"}
     expect:
       rows:
-        - {sessions: 2, last_user_id: late, lacks_user: true}
-        - {sessions: 0, last_user_id: alone, lacks_user: false}
+        - {further_sessions: 1, last_user_id: late, lacks_user: true}
+        - {further_sessions: -1, last_user_id: alone, lacks_user: false}
 
   - name: a_login_names_only_the_days_that_lack_a_user
     model: int_visitor_context
@@ -150,10 +150,10 @@ unit_tests:
       - input: ref('int_visitor_days')
         format: csv
         rows: |
-          session_date,sessions,last_user_id,lacks_user
-          2026-03-01,2,,true
-          2026-03-02,1,early,false
-          2026-03-03,0,latest,false
+          session_date,further_sessions,last_user_id,lacks_user
+          2026-03-01,1,,true
+          2026-03-02,,early,false
+          2026-03-03,-1,latest,false
     expect:
       format: csv
       rows: |

@@ -12,7 +12,10 @@
 {%- set by_login = 'session_date' if settings().sessions.split_at_midnight else 'last_user_at, last_user_message_id' %}
 
 with visitor_days as (
-    select * from {{ in_scope(ref('int_visitor_days')) }} as days_of_visitors
+    select
+        *,
+        1 + coalesce(further_sessions, 0) as sessions
+    from {{ in_scope(ref('int_visitor_days')) }} as days_of_visitors
 ),
 
 in_context as (

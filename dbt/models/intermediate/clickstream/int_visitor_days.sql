@@ -44,7 +44,8 @@ ordered as (
 select
     visitor_key,
     session_date,
-    {{ count_where('is_session') }} as sessions,
+    -- Most days have one, and a null costs nothing to read.
+    nullif({{ count_where('is_session') }} - 1, 0) as further_sessions,
     {%- for column in carried_origin() %}
     {{ last_text(column, 'place', "channel != 'Direct'") }} as {{ column }},
     {%- endfor %}

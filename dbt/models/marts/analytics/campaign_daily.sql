@@ -10,7 +10,7 @@
 
 -- The linter misjudges the indent of a loop that ends a select list.
 -- noqa: disable=LT02
-with spend as (
+with spent as (
     select
         *,
         {{ site_of('campaign_source') }} as site
@@ -53,12 +53,12 @@ parts as (
         {{ channel_of('campaign_source', 'campaign_medium', 'campaign_name', 'site') }} as channel,
         {{ campaign }},
         0 as sessions,
-        amount as spend
+        spend
         {%- for name in models %},
         0 as {{ name }}_purchases,
         0 as {{ name }}_revenue
     {%- endfor %}
-    from spend
+    from spent
 )
 
 select
