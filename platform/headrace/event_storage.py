@@ -120,10 +120,10 @@ class EmbeddedInstance(DagsterInstance):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        # The daemon has no setting for the five seconds between its looks at the sensors. With this,
-        # every second look finds that two have passed. Looking more often keeps a third of a core busy.
-        if loop := sys.modules.get("dagster._daemon.sensor"):
-            loop.MIN_INTERVAL_LOOP_TIME = 1.05  # type: ignore[attr-defined]
+        if "dagster._daemon.daemon" in sys.modules:  # Commands do not wait for that import.
+            from headrace.sensor_loop import quicken
+
+            quicken()
 
     @classmethod
     def config_schema(cls) -> Mapping[str, Any]:
