@@ -79,10 +79,10 @@ def test_a_rebuilt_table_with_no_record_never_looks_current(shop, emulator):
 
 def test_a_new_country_is_patched_in(shop, emulator):
     shop.land(ONE, paid("a"))
-    shop.update()
-    shop.configure(countries={"sg": "Asia/Singapore", "nz": "Pacific/Auckland"})
-    shop.land("payment_events/nz/2026-03-01/one.jsonl", paid("b"))
     with emulator.recording() as jobs:
+        shop.update()
+        shop.configure(countries={"sg": "Asia/Singapore", "nz": "Pacific/Auckland"})
+        shop.land("payment_events/nz/2026-03-01/one.jsonl", paid("b"))
         outcomes = {built.model.name: built.result.message for built in shop.update().built}
     assert outcomes.pop("stg_payment_events") == outcomes.pop("payments") == "1 row changes"
     assert set(outcomes.values()) <= {"0 row changes", "up to date"}
