@@ -87,14 +87,16 @@ def exporter(project: Project) -> "Exporter":
     )
 
 
-def due_assets(project: Project, graph: Graph, pending: Iterable[Job], *, wait: bool = True) -> set[Key]:
+def due_assets(
+    project: Project, dbt: DbtProject, graph: Graph, pending: Iterable[Job], *, wait: bool = True
+) -> set[Key]:
     """What an update that ingests `pending` will touch. The run plans these, and does all that is due."""
     config, jobs, unloaded = project.config, list(pending), list(project.ledger.unloaded())
     tables = {table for job in jobs + unloaded for table in tables_fed_by(job, config)}
     with project.warehouse.session(wait=wait):
         if not loader(project).is_in_step():
             tables = set(config.raw_tables)
-        progress = Progress(project.warehouse, graph, dbt_project(project).shared_fingerprint)
+        progress = Progress(project.warehouse, graph, dbt.shared_fingerprint)
     sources, behind = {source for source, _ in tables}, progress.to_build()
     models: set[Key] = {model.key for model in graph.tables if model.id in behind or model.sources & sources}
     if graph.mistake:

@@ -62,7 +62,7 @@ def graph_of(project):
 
 
 def is_due(project):
-    return bool(stages.due_assets(project, graph_of(project), []))
+    return bool(stages.due_assets(project, stages.dbt_project(project), graph_of(project), []))
 
 
 def retract(project, path):

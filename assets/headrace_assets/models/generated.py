@@ -22,6 +22,7 @@ FAMILIES = {
 }
 # RE2 falls back to a slow engine on one pattern made of the whole crawler list.
 _CRAWLERS_PER_PATTERN = 200
+_COLUMNS_MARK = b"# configured columns"
 
 
 def unused_families(config: Config) -> set[str]:
@@ -130,6 +131,8 @@ def _staging_properties(name: str, source: Source) -> dict[str, Any]:
 
 def with_configured_columns(properties: bytes, config: Config) -> bytes:
     """dbt takes a model's columns from one file only, so the configured ones are written into it."""
+    if _COLUMNS_MARK not in properties:
+        return properties
     rules = config.sessions
     columns = {
         **{f"{name}_page_views": f"Views of pages of the type {name}." for name in rules.page_types},
@@ -138,7 +141,7 @@ def with_configured_columns(properties: bytes, config: Config) -> bytes:
         **{f"{kind}_transactions": f"Transactions of the kind {kind}." for kind in config.transactions.kinds},
     }
     lines = (f"- {json.dumps({'name': name, 'description': text})}" for name, text in columns.items())
-    return properties.replace(b"# configured columns", "\n      ".join(lines).encode())
+    return properties.replace(_COLUMNS_MARK, "\n      ".join(lines).encode())
 
 
 def generated_files(config: Config) -> dict[str, str]:

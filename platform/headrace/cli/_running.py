@@ -14,6 +14,7 @@ from headrace_assets.lake.backlog import failing_jobs, pending_jobs
 from headrace_assets.models.graph import Graph, Key, last_good_graph
 from headrace_assets.raw.layout import tables_fed_by
 from headrace_resources import notices
+from headrace_resources.dbt import DbtProject
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.ledger import Ledger
 from headrace_resources.project import Project
@@ -41,7 +42,7 @@ def run_job(project: Project, job: str, run_config: RunConfig) -> None:
         execute(project, pipeline_definitions(project, Graph()), job, run_config)
 
 
-def _update(project: Project, graph: Graph, select: list[str]) -> list[str]:
+def _update(project: Project, dbt: DbtProject, graph: Graph, select: list[str]) -> list[str]:
     from headrace.execution import execute
     from headrace.jobs import pipeline_definitions
     from headrace_assets.steps import DUE, SELECTED
@@ -56,7 +57,7 @@ def _update(project: Project, graph: Graph, select: list[str]) -> list[str]:
         }
         has_raw = any(key[0] == "raw" for key in wanted)
         pending = [job for job in pending if wanted & (fed[job.path] if has_raw else {("lake", job.source)})]
-    assets = stages.due_assets(project, graph, pending)
+    assets = stages.due_assets(project, dbt, graph, pending)
     if select:
         assets &= wanted
     config = ingest_run_config([job.path for job in pending] if select else None) if pending else {}
@@ -75,14 +76,14 @@ def update(project: Project, select: list[str] | None = None) -> list[str] | Non
         is_parsed
         and not select
         and not pending_jobs(project.ledger)
-        and not stages.due_assets(project, last_good_graph(dbt), [])
+        and not stages.due_assets(project, dbt, last_good_graph(dbt), [])
     ):
         return None
     # dbt starts up on one core while Dagster does on the other.
     with dbt_process(dbt), running():
         # The first parse takes seconds, so the files load meanwhile, in a run of their own.
-        problems = [] if is_parsed or select else _update(project, Graph(), [])
-        return problems + _update(project, last_good_graph(dbt), select or [])
+        problems = [] if is_parsed or select else _update(project, dbt, Graph(), [])
+        return problems + _update(project, dbt, last_good_graph(dbt), select or [])
 
 
 def extract(project: Project, *, recorded: bool) -> bool:

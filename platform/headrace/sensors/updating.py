@@ -21,9 +21,9 @@ def loaded_keys(pipeline: Definitions) -> set[AssetKey]:
 
 def update_request(project: Project, loaded: set[AssetKey], pending: list[Job]) -> RunRequest | None:
     """None if nothing is due. The definitions that are `loaded` may be older than the project."""
-    graph = last_good_graph(stages.dbt_project(project))
+    graph = last_good_graph(dbt := stages.dbt_project(project))
     try:
-        due = stages.due_assets(project, graph, pending, wait=False)
+        due = stages.due_assets(project, dbt, graph, pending, wait=False)
     except HeadraceError:  # The run waits for the warehouse, or fails and says why.
         due = {("lake", job.source) for job in pending} | {model.key for model in graph.tables}
         due |= {("raw", *table) for job in pending for table in tables_fed_by(job, project.config)}
