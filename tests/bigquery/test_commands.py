@@ -10,6 +10,7 @@ from headrace_resources.errors import HeadraceError
 from support import bigquery
 from support.bigquery_zetasql import Analyzer
 from support.projects import is_due, transform
+from support.released import released_command
 
 ONE, TWO = "payment_events/sg/2026-03-01/one.jsonl", "payment_events/sg/2026-03-02/two.jsonl"
 
@@ -75,6 +76,18 @@ def test_a_rebuilt_table_with_no_record_never_looks_current(shop, emulator):
     assert is_due(shop.project)
     shop.update()
     assert day() == 2
+
+
+def test_the_released_versions_warehouse_migrates_from_the_lake(shop, tmp_path_factory):
+    gone = shop.land(ONE, paid("a"))
+    released_command(tmp_path_factory.mktemp("code"), shop)("run")
+    gone.unlink()
+    shop.cli("run")
+    assert payments(shop) == "a"
+    shop.land(TWO, paid("b"))
+    assert " 0 of them from nothing" in shop.cli("run").stdout
+    assert payments(shop) == "ab"
+    shop.cli("verify")
 
 
 def test_a_new_country_is_patched_in(shop, emulator):

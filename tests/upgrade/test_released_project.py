@@ -1,18 +1,15 @@
-"""What the released version stored opens whole. Its code comes from git, and runs on today's libraries."""
+"""What the released version stored opens whole."""
 
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 from headrace.instance import open_instance
 from support.projects import Sandbox, view
+from support.released import released_command
 from support.traces import files_holding
 
-RELEASE = "82768ca"
 MODELS = {
     "views_by_visitor": """
         {{ exact(scope=['country', 'visitor_id']) }}
@@ -55,22 +52,7 @@ def land_history(sandbox):
 @pytest.fixture(scope="module")
 def released_project(tmp_path_factory):
     code, sandbox = tmp_path_factory.mktemp("code"), Sandbox(tmp_path_factory.mktemp("released"))
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
-    assert archive.returncode == 0, f"this test needs the git history: {archive.stderr}"
-    subprocess.run(["tar", "-x"], input=archive.stdout, cwd=code, check=True)
-    roots = os.pathsep.join(str(code / root) for root in ("platform", "assets", "resources"))
-    start = f"import headrace.cli as cli; assert cli.__file__.startswith({str(code)!r}); cli.main()"
-
-    def released(*arguments, status=0):
-        done = subprocess.run(
-            [sys.executable, "-c", start, *arguments],
-            cwd=sandbox.root,
-            env=os.environ | {"PYTHONPATH": roots},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-
+    released = released_command(code, sandbox)
     land_history(sandbox)
     dbt = sandbox.root / "dbt"
     for name, text in {f"models/marts/{name}.sql": sql for name, sql in MODELS.items()}.items():
