@@ -151,7 +151,7 @@ def test_an_update_reads_over_all_history_only_day_indexes_and_visitor_days(anal
     assert whole == {
         (
             "int_visitor_days",
-            frozenset(["visitor_key", "session_date", "sessions", "last_user_id", "lacks_user"]),
+            frozenset(["visitor_key", "session_date", "further_sessions", "last_user_id", "lacks_user"]),
         ),
         # The check for unknown statuses.
         ("transactions", frozenset(["status"])),
