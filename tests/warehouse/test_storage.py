@@ -24,21 +24,23 @@ def land_day(sandbox, day, events):
 
 def test_a_large_daily_load_is_not_rewritten_by_later_loads_or_by_dbt(sandbox):
     sandbox.configure(sources=ONLY_EVENTS)
-    for day in (1, 2, 3):
+    for day in range(1, 8):
         land_day(sandbox, day, 14_000)
         sandbox.load()
     before = row_groups(sandbox, "raw.events_sg")
-    land_day(sandbox, 4, 14_000)
+    land_day(sandbox, 8, 14_000)
     sandbox.update()
-    assert [rows for rows, _ in before] == [14_000] * 3
-    assert row_groups(sandbox, "raw.events_sg")[:3] == before
+    assert [rows for rows, _ in before] == [14_000] * 7
+    assert row_groups(sandbox, "raw.events_sg")[:7] == before
 
 
-def test_many_small_loads_are_merged(sandbox):
-    for day in range(1, 13):
+def test_every_eighth_load_merges_the_small_ones(sandbox):
+    counts = []
+    for day in range(1, 17):
         land_day(sandbox, day, 10)
         sandbox.load()
-    assert [rows for rows, _ in row_groups(sandbox, "raw.events_sg")] == [120]
+        counts.append(len(row_groups(sandbox, "raw.events_sg")))
+    assert counts == [1, 2, 3, 4, 5, 6, 7, 1, 2, 3, 4, 5, 6, 7, 8, 1]
 
 
 def test_packing_and_merging_survive_a_rebuild_and_a_compaction(sandbox):
@@ -51,11 +53,11 @@ def test_packing_and_merging_survive_a_rebuild_and_a_compaction(sandbox):
     sandbox.update()
     rebuild(sandbox.project)
     sandbox.project.warehouse.compact()
-    for day in (2, 3, 4):
+    for day in range(2, 9):
         land_day(sandbox, day, 10)
         sandbox.update()
     assert packing("raw.events_sg", "_raw") == [("ZSTD",)]
-    assert len(row_groups(sandbox, "staging.stg_events")) <= 2
+    assert [rows for rows, _ in row_groups(sandbox, "staging.stg_events")] == [3000, 60, 10]
 
 
 @pytest.mark.parametrize("name", ["memory.duckdb", "it's/my data.v2.db"])
@@ -91,3 +93,10 @@ def test_a_name_that_sql_would_misread_is_refused(sandbox, name):
 def test_duckdb_leaves_room_for_the_rest_of_a_run_in_4_gb(sandbox, monkeypatch):
     monkeypatch.setenv("SLURM_MEM_PER_NODE", "4G")  # DuckDB takes it as it would a container's limit.
     assert sandbox.rows("select current_setting('memory_limit')") == [("2.2 GiB",)]
+
+
+def test_a_damaged_file_is_not_taken_for_a_held_one_by_its_name(sandbox):
+    sandbox.configure(warehouse={"path": "sherlock/blocks.duckdb", "lock_wait_seconds": 0})
+    (sandbox.root / "sherlock").mkdir()
+    (sandbox.root / "sherlock/blocks.duckdb").write_text("not a database")
+    assert "not a valid DuckDB database" in sandbox.cli("query", "select 1", status=1).stderr

@@ -15,6 +15,8 @@ from headrace_resources.warehouse.types import DUCKDB_TYPES
 
 # Bounds the local copies of a lake on S3.
 _FILES_PER_STATEMENT = 200
+# Each write leaves a small row group. Merging rewrites the last rows of every table, on one core.
+_LOADS_PER_MERGE = 8
 HASHING = "('0x' || left(md5(message_id::varchar), 15))::bigint"
 
 
@@ -36,10 +38,19 @@ def _from_files(files: list[HeldFile]) -> str:
     return f"_delivered_on in ({days}) and _path in ({paths})"
 
 
-def _logging(source: SourceLoad, table: str, files: list[HeldFile], surplus: int) -> str:
+def _rows_of(source: SourceLoad, files: list[HeldFile]) -> Iterator[str]:
+    for country in source.countries:
+        if held := [file for file in files if country in file.countries]:
+            yield f"raw.{quote(f'{source.name}_{country}')} where {_from_files(held)}"
+
+
+def _logging(source: SourceLoad, files: list[HeldFile], surplus: int) -> Iterator[str]:
     log, columns = quote(f"_changes_raw_{source.name}"), ", ".join(map(quote, source.logged))
-    rows = f"{table} where {_from_files(files)}"
-    return f"insert into raw.{log} select {columns}, {surplus}, {source.version} from {rows}"
+    selects = [
+        f"select {columns}, {surplus}, {source.version} from {rows}" for rows in _rows_of(source, files)
+    ]
+    if selects and not source.afresh:
+        yield f"insert into raw.{log} {' union all '.join(selects)}"
 
 
 def _reading(files: list[HeldFile], lake: Store) -> Iterator[str]:
@@ -52,30 +63,25 @@ def _reading(files: list[HeldFile], lake: Store) -> Iterator[str]:
 
 
 def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
+    for country in source.new_countries:
+        yield _creating(f"{source.name}_{country}", source.columns)
     if source.afresh:
         yield _creating(f"_changes_raw_{source.name}", source.log_columns)
         yield f"delete from raw.rejects where source = {literal(source.name)}"
     elif source.withdrawn:
         paths = _texts({file.path for file in source.withdrawn})
         yield f"delete from raw.rejects where source = {literal(source.name)} and path in ({paths})"
+        yield from _logging(source, source.withdrawn, -1)
+        yield from (f"delete from {rows}" for rows in _rows_of(source, source.withdrawn))
 
     columns = ", ".join(HASHING if name == MESSAGE_HASH else quote(in_lake(name)) for name in source.columns)
     for country in source.countries:
-        name = f"{source.name}_{country}"
-        table = f"raw.{quote(name)}"
-        added = [file for file in source.added if country in file.countries]
-        if country in source.new_countries:
-            yield _creating(name, source.columns)
-        elif withdrawn := [file for file in source.withdrawn if country in file.countries]:
-            yield _logging(source, table, withdrawn, -1)
-            yield f"delete from {table} where {_from_files(withdrawn)}"
-        for rows in _reading(added, lake):
+        for rows in _reading([file for file in source.added if country in file.countries], lake):
             yield (
-                f"insert into {table} select {columns} from {rows} "
+                f"insert into raw.{quote(f'{source.name}_{country}')} select {columns} from {rows} "
                 f"where _reject is null and _country = {literal(country)}"
             )
-        if added and not source.afresh:
-            yield _logging(source, table, added, 1)
+    yield from _logging(source, source.added, 1)
 
     for rows in _reading([file for file in source.added if file.rejected], lake):
         yield (
@@ -98,6 +104,8 @@ def _statements(plan: LoadPlan, lake: Store) -> Iterator[str]:
 def apply(warehouse: DuckDBWarehouse, plan: LoadPlan, lake: Store) -> None:
     with warehouse.transaction() as connection:
         connection.execute("set preserve_insertion_order = false")  # Lets all cores write.
+        if plan.number % _LOADS_PER_MERGE == 0:
+            connection.execute("reset max_vacuum_tasks")
         for statement in _statements(plan, lake):
             connection.execute(statement)
         connection.execute("reset preserve_insertion_order")

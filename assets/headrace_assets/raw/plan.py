@@ -47,6 +47,8 @@ class LoadPlan:
     records: list[str]
     # Names this state of raw; the mark `load` holds it once the load has committed.
     token: str
+    # How many loads the warehouse has then had.
+    number: int
 
 
 def layout_of(config: Config, source: str) -> str:
@@ -101,10 +103,11 @@ def plan_load(
                     files[file.source].append(file)
 
     token = f"g{uuid.uuid4()}"
+    layouts = {name: layout_of(config, name) for name in config.active_sources}
     sources: list[SourceLoad] = []
     loads: dict[str, Build | None] = {}
     for name, source in config.active_sources.items():
-        layout, last = layout_of(config, name), None if name in afresh else builds[f"raw_{name}"]
+        layout, last = layouts[name], None if name in afresh else builds[f"raw_{name}"]
         countries = list(source.countries(config.countries))
         if not last:
             load = Build(1, token, 0, 0, layout, {})
@@ -132,11 +135,10 @@ def plan_load(
             )
         )
 
-    owned = sorted(
-        table for name in config.active_sources for table in _tables_of(name, layout_of(config, name))
-    )
-    owned_before = bookkeeping.marks(warehouse).get("tables", "").split()
-    dropped = sorted(set(owned_before).difference(owned))
+    owned = sorted(table for name, layout in layouts.items() for table in _tables_of(name, layout))
+    marks = bookkeeping.marks(warehouse)
+    number = int(marks.get("loads", 0)) + 1
+    dropped = sorted(set(marks.get("tables", "").split()).difference(owned))
     dropped_sources = [table.removeprefix("_changes_raw_") for table in dropped if table.startswith("_")]
     records = [
         *bookkeeping.recording_loads(warehouse, loads | dict.fromkeys(dropped_sources)),
@@ -145,6 +147,8 @@ def plan_load(
             (file.path for files in withdrawn.values() for file in files),
             (file for files in added.values() for file in files),
         ),
-        *bookkeeping.setting_marks(warehouse, {"load": token, "tables": " ".join(owned)}),
+        *bookkeeping.setting_marks(
+            warehouse, {"load": token, "loads": str(number), "tables": " ".join(owned)}
+        ),
     ]
-    return LoadPlan(sources, dropped, dropped_sources, records, token)
+    return LoadPlan(sources, dropped, dropped_sources, records, token, number)

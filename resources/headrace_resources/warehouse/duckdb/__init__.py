@@ -12,7 +12,7 @@ from headrace_resources.config.warehouse import DuckDBSettings
 from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.warehouse import Columns, Table, Warehouse
-from headrace_resources.warehouse.duckdb.file import connect, dbt_options_of, require_usable_name
+from headrace_resources.warehouse.duckdb.file import connect, options_of, require_usable_name
 from headrace_resources.warehouse.types import DUCKDB_TYPES
 
 _READING = {duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN}
@@ -131,7 +131,7 @@ class DuckDBWarehouse(Warehouse):
             "path": str(self.path),
             "schema": "marts",
             "threads": _DBT_THREADS,
-            "config_options": dbt_options_of(self._settings),
+            "config_options": options_of(self._settings),
             "settings": {"TimeZone": "UTC"},
             # A reader may slip in between the load and dbt. The waits double from one second.
             "retries": {"connect_attempts": max(1, self._settings.lock_wait_seconds.bit_length())},

@@ -13,19 +13,21 @@ from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.notices import notify
 from headrace_resources.warehouse import LAYERS
 
-# A checkpoint merges each table's small row groups up to this size, which rewrites them. At the default of
+# Small row groups are merged up to this size, which rewrites them. At the default of
 # 122,880 a daily load of 10,000 rows is rewritten three or four times over, and loads run on one core.
 _ROW_GROUP_ROWS = 16_384
+# DuckDB gives this no code. Asking the system would mean closing the file, which frees this process's locks.
+_HELD = re.compile(r"IO Error: Could not set lock on file (?:.* held in (?P<holder>.*?\(PID \d+\)))?")
 _TAKEN_NAMES = {"raw", *LAYERS, "main", "temp", "system"}
 
 
 def options_of(settings: DuckDBSettings) -> dict[str, Any]:
-    return {"autoinstall_known_extensions": False, "memory_limit": settings.memory_limit}
-
-
-def dbt_options_of(settings: DuckDBSettings) -> dict[str, Any]:
-    """Models keep large row groups, in which look-ups read less. dbt must not merge raw's to that size."""
-    return options_of(settings) | {"max_vacuum_tasks": 0}
+    """Only a load merges row groups. dbt would merge raw's to the large size that models keep."""
+    return {
+        "autoinstall_known_extensions": False,
+        "memory_limit": settings.memory_limit,
+        "max_vacuum_tasks": 0,
+    }
 
 
 def require_usable_name(path: Path) -> None:
@@ -73,10 +75,9 @@ def connect(
                 return _open_to_write(path, options)
             return duckdb.connect(path, True, options) if path.exists() else duckdb.connect(config=options)
         except duckdb.IOException as error:
-            if "lock" not in str(error):
+            if not (held := _HELD.match(str(error))):
                 raise
-            found = re.search(r"held in (.*?\(PID \d+\))", str(error))
-            holder = found[1] if found else "another program"
+            holder = held["holder"] or "another program"
         if time.monotonic() >= deadline:
             raise HeadraceError(f"{path} is held by {holder}; close it there and try again")
         if not told:
