@@ -7,9 +7,9 @@
 {% endmacro %}
 
 
-{# DuckDB's own hash() may change between versions. #}
+{# DuckDB's own hash() may change between versions, and md5_number_lower() takes four times as long. #}
 {% macro duckdb__key_hash(values) %}
-    {{ return("cast(md5_number_lower(concat_ws(':', " ~ values | join(', ') ~ ')) >> 1 as bigint)') }}
+    {{ return("cast(md5_number(concat_ws(':', " ~ values | join(', ') ~ ')) >> 65 as bigint)') }}
 {% endmacro %}
 
 

@@ -33,13 +33,25 @@ parsed as (
         coalesce(platform in ('ios', 'android') or type = 'screen', false) as is_app,
         coalesce(page_path, {{ url_path('page_url') }}, case when type = 'screen' then screen_name end) as path,
         {{ url_host('referrer') }} as referrer_host,
-        case when referrer is not null then {{ url_host('page_url') }} end as page_host,
-        {%- for part, parameter in [('source', 'utm_source'), ('medium', 'utm_medium'), ('name', 'utm_campaign')] %}
+        {%- for part in ['source', 'medium', 'name'] %}
         {{ tidied('campaign_' ~ part) }} as context_{{ part }},
-        case when page_url like '%utm%' then {{ url_parameter('page_url', parameter) }} end as utm_{{ part }},
+        {%- endfor %}
+        case when referrer is not null then {{ url_host('page_url') }} end as page_host
+    from events
+),
+
+-- Most tagged URLs come with their campaign in the context, and need not be searched.
+tagged as (
+    select
+        *,
+        {%- for part, parameter in [('source', 'utm_source'), ('medium', 'utm_medium'), ('name', 'utm_campaign')] %}
+        case
+            when coalesce(context_source, context_medium, context_name) is null and page_url like '%utm%'
+                then {{ url_parameter('page_url', parameter) }}
+        end as utm_{{ part }},
         {%- endfor %}
         case when page_url like '%=%' then {{ click_id_in('page_url') }} end as _click_id
-    from events
+    from parsed
 ),
 
 campaigns as (
@@ -56,7 +68,7 @@ campaigns as (
         {%- endfor %}
         coalesce(context_source, context_medium, context_name, utm_source, utm_medium, utm_name, _click_id) is null
         and {{ is_outside('referrer_host', 'page_host') }} as is_referred
-    from parsed
+    from tagged
 ),
 
 referred as (

@@ -6,12 +6,28 @@
 ) }}
 
 {%- set rules = settings().sessions %}
+{%- set so_far = in_visit_order() ~ ' rows between unbounded preceding and current row' %}
+{%- set splits = 'coalesce(campaign_source, campaign_medium, campaign_name) is not null' if rules.split_on_campaign else 'false' %}
 
 with events as (
     select * from {{ in_scope(ref('int_events_enriched'), session_date='event_date') }} as enriched
 ),
 
-gaps as (
+campaigns as (
+    select
+        *,
+        -- The lengths keep ('a b', 'c') apart from ('a', 'b c').
+        case
+            when {{ splits }}
+                then
+                    cast(coalesce(length(campaign_source), 0) as {{ sql_type('text') }}) || ' '
+                    || cast(coalesce(length(campaign_medium), 0) as {{ sql_type('text') }}) || ' '
+                    || coalesce(campaign_source, '') || coalesce(campaign_medium, '') || coalesce(campaign_name, '')
+        end as campaign
+    from events
+),
+
+marked as (
     select
         *,
         row_number() over ({{ in_visit_order() }}) as place,
@@ -19,51 +35,48 @@ gaps as (
             {{ to_micros('event_at') }} - lag({{ to_micros('event_at') }}) over ({{ in_visit_order() }})
             > {{ rules.gap_micros }},
             true
-        ) as follows_gap,
-        -- The lengths keep ('a b', 'c') apart from ('a', 'b c').
-        nullif(
-            cast(coalesce(length(campaign_source), 0) as {{ sql_type('text') }}) || ' '
-            || cast(coalesce(length(campaign_medium), 0) as {{ sql_type('text') }}) || ' '
-            || coalesce(campaign_source, '') || coalesce(campaign_medium, '') || coalesce(campaign_name, ''),
-            '0 0 '
-        ) as campaign
-    from events
+        ) as _follows_gap,
+        campaign != last_value(campaign ignore nulls) over (
+            {{ in_visit_order() }} rows between unbounded preceding and 1 preceding
+        ) as _changes_campaign,
+        count(campaign) over ({{ so_far }}) as _campaign_events
+    from campaigns
 ),
 
-marked as (
+-- Each level of windows sorts all events, so there are only two. A run ends at a gap or a change of campaign.
+runs as (
     select
         *,
-        -- A new campaign always splits, so the last one since the gap is the running session's.
-        last_value(
-            case when follows_gap then coalesce(campaign, '') else campaign end ignore nulls
-        ) over ({{ in_visit_order() }} rows between unbounded preceding and 1 preceding) as running_campaign
-    from gaps
+        max(case when _follows_gap or _changes_campaign then place end) over ({{ so_far }}) as _run_start,
+        _campaign_events - max(case
+            when _follows_gap and campaign is null then _campaign_events
+            when _follows_gap then _campaign_events - 1
+        end) over ({{ so_far }}) as _campaign_events_since_gap
+    from marked
 ),
 
-{%- set is_start = 'follows_gap' ~ (' or campaign != running_campaign' if rules.split_on_campaign else '') %}
-
+-- A run that begins with no campaign is split by its first, also if that was seen before the gap.
 assigned as (
     select
         *,
-        last_value(case when {{ is_start }} then message_id end ignore nulls) over (
-            {{ in_visit_order() }} rows between unbounded preceding and current row
-        ) as first_message_id
-    from marked
+        _campaign_events_since_gap > 0 as _has_campaign,
+        place = _run_start or (campaign is not null and _campaign_events_since_gap = 1) as _is_first
+    from runs
 ),
 
 totals as (
     select
         country,
         visitor_id,
-        first_message_id,
-        max(case when message_id = first_message_id then event_date end) as session_date,
+        max(case when _is_first then message_id end) as first_message_id,
+        max(case when _is_first then event_date end) as session_date,
         min(event_at) as started_at,
         max(event_at) as ended_at,
         {%- for column in [
             'platform', 'device_type', 'is_bot', 'referrer_host', 'campaign_source', 'campaign_medium', 'campaign_name',
             'campaign_term', 'campaign_content', 'channel',
         ] + rules.pass_through %}
-        max(case when message_id = first_message_id then {{ adapter.quote(column) }} end)
+        max(case when _is_first then {{ adapter.quote(column) }} end)
             as {{ adapter.quote(column) }},
         {%- endfor %}
         count(*) as event_count,
@@ -78,7 +91,7 @@ totals as (
         {{ last_text('message_id', 'place', 'user_id is not null') }} as last_user_message_id,
         max(case when user_id is not null then event_at end) as last_user_at
     from assigned
-    group by country, visitor_id, first_message_id
+    group by {{ session_scope('event_date') | join(', ') }}, _run_start, _has_campaign
 )
 
 select
