@@ -53,3 +53,15 @@ def test_the_worker_ends_with_the_run_that_took_it(sandbox, standby):
     worker = standby._ready._child
     DbtProcess(stages.dbt_project(sandbox.project)).close()
     assert worker.wait(60) == 1
+
+
+def test_a_worker_that_died_while_it_waited_is_replaced(sandbox, standby, monkeypatch):
+    standby._ready._child.kill()
+    standby._ready._child.wait()
+    with monkeypatch.context() as its_own:
+        its_own.delenv(STANDBY)
+        standby.prepare()
+    with monkeypatch.context() as no_other:
+        no_other.setattr("subprocess.Popen", None)
+        sandbox.update()
+    assert sandbox.rows("from marts.own") == [(1,)]

@@ -23,6 +23,8 @@ class Standby:
         """Not while the last one works, so that they do not share the cores."""
         if self._lent and self._lent.is_running:
             return
+        if self._ready and not self._ready.is_running:
+            self._tried = None
         # The runs tell of a mistake in the settings or a model.
         with suppress(HeadraceError, OSError):
             if (project := self._current()) == self._tried:
