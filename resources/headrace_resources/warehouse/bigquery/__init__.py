@@ -124,10 +124,12 @@ class BigQueryWarehouse(Warehouse):
                         raise UsageError("query is read-only and takes one statement; give a select")
                     known.answers[sql] = self._connection.read(named)
                 except (NotFound, Forbidden) as error:
-                    # BigQuery answers "or perhaps it does not exist" for a missing dataset.
-                    if re.search("Not found|does not exist", error.message) and not self.tables():
-                        raise HeadraceError("there are no tables yet; run `headrace run` first") from None
-                    raise
+                    if self.tables():
+                        raise
+                    # BigQuery may answer a missing dataset as it does a missing right, so its words stay.
+                    raise HeadraceError(
+                        f"there are no tables yet; run `headrace run` first. BigQuery: {error.message}"
+                    ) from None
             return known.answers[sql]
 
     def execute(self, statements: list[str]) -> None:
