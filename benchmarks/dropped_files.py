@@ -24,9 +24,7 @@ def _has_session(published: Path, visitor: str) -> bool:
 
 def drop_files(root: Path, count: int) -> Iterator[Sample]:
     """The first is the project's first. Memory is that of all of `dev`'s processes at rest."""
-    sandbox = Sandbox(root)
-    sandbox.config = {}
-    sandbox.configure()
+    sandbox = Sandbox.with_defaults(root)
     with Dev(sandbox) as dev:
         for number in range(count):
             dev.wait_for(lambda: is_idle(sandbox), "rest")

@@ -93,9 +93,7 @@ if __name__ == "__main__":
     options, cells = parser.parse_args(), defaultdict(list)
     for name, times in product(options.cases, options.times):
         with tempfile.TemporaryDirectory() as folder:
-            sandbox = Sandbox(Path(folder, "project"))
-            sandbox.config = {}
-            sandbox.configure()
+            sandbox = Sandbox.with_defaults(Path(folder, "project"))
             for work, sample in cases[name](sandbox, times):
                 cells[work].append(f"{sample.seconds:.1f} s, {sample.peak_bytes / 1e6:,.0f} MB")
                 print(work, f"(x {times}):", cells[work][-1], file=sys.stderr)

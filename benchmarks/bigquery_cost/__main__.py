@@ -28,9 +28,7 @@ def captured(folder, marts):
     """For each update: how many events it had, its count of jobs, and its statements."""
     analyzer = Analyzer()
     with bigquery.running(folder) as emulator:
-        sandbox = Sandbox(folder / "project")
-        sandbox.config = {}
-        sandbox.configure(warehouse=bigquery.settings(), marts=marts)
+        sandbox = Sandbox.with_defaults(folder / "project", warehouse=bigquery.settings(), marts=marts)
         land_history(sandbox)
         with emulator.recording() as jobs:
             sandbox.load()

@@ -32,9 +32,7 @@ class Sizes:
     """Of each column, from 40 days of the demo's data on DuckDB."""
 
     def __init__(self, folder, marts):
-        sandbox, days = Sandbox(folder), 40
-        sandbox.config = {}
-        sandbox.configure(marts=marts)
+        sandbox, days = Sandbox.with_defaults(folder, marts=marts), 40
         Marketplace(events_per_day=1000, open_days=days).deliver(
             folder / "landing", days + LONGEST_DELAY_DAYS, since=0
         )

@@ -77,6 +77,14 @@ class Sandbox:
         self.config = {"countries": {"sg": "Asia/Singapore", "au": "Australia/Sydney"}}
         self.configure(**config)
 
+    @classmethod
+    def with_defaults(cls, root, **config):
+        """With all nine countries."""
+        sandbox = cls(root)
+        sandbox.config = {}
+        sandbox.configure(**config)
+        return sandbox
+
     def configure(self, **sections):
         self.config |= sections
         (self.root / "headrace.yaml").write_text(yaml.safe_dump(self.config, sort_keys=False))
