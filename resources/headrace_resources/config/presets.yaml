@@ -1,10 +1,11 @@
 # A preset lies between a source's defaults and its own settings. Two keys are a preset's alone:
 #   told_by   a regular expression that the first row of the vendor's files holds
 #   only_for  the one source that it fits
+# A Segment event may hold another vendor's ids among its properties, so some `told_by` begin by ruling one out.
 
 ga4:
   only_for: events
-  told_by: '"user_pseudo_id"|"event_timestamp".*"event_params"'
+  told_by: '^(?!(?=[\s\S]*"messageId")[\s\S]*"type"\s*:\s*"(track|page|screen|identify)")[\s\S]*("user_pseudo_id"|"event_timestamp".*"event_params")'
   columns:
     # A batch shares one time, so only the parameters tell its events apart.
     message_id:
@@ -35,7 +36,8 @@ ga4:
 
 snowplow:
   only_for: events
-  told_by: '^([^\t\n]*\t){130}[^\t]*(\n|$)|"collector_tstamp"'
+  # The last is a row that was taken for a header, and split at the commas of its contexts.
+  told_by: '^([^\t\n]*\t){130}[^\t]*(\n|$)|"collector_tstamp"|\\t\{\\"schema\\":\s*\\"iglu:'
   quotes: false
   header: [
     app_id, platform, etl_tstamp, collector_tstamp, dvce_created_tstamp, event, event_id, txn_id, name_tracker,
@@ -67,10 +69,12 @@ snowplow:
     original_timestamp: {from: dvce_created_tstamp}
     sent_at: {from: dvce_sent_tstamp}
     received_at: {from: collector_tstamp}
+    screen_name: {from: unstruct_event.data.data.name}
     page_url: {from: page_url}
     page_path: {from: page_urlpath}
     referrer: {from: page_referrer}
     user_agent: {from: useragent}
+    platform: {from: platform, values: {mob: app, "*": ""}}
     device_category: {from: [dvce_type, platform], values: {computer: desktop, mob: mobile, web: ""}}
     campaign_source: {from: mkt_source}
     campaign_medium: {from: mkt_medium}
@@ -88,13 +92,16 @@ amplitude:
     anonymous_id: {from: device_id}
     type:
       from: event_type
-      values: {"[Amplitude] Page Viewed": page, "[Amplitude] Screen Viewed": screen, "*": track}
+      values: {"[Amplitude] Page Viewed": page, Page View: page, "[Amplitude] Screen Viewed": screen, "*": track}
     event: {from: event_type}
     timestamp: {from: event_time}
     received_at: {from: server_received_time}
     screen_name: {from: "event_properties.[Amplitude] Screen Name"}
-    page_url: {from: ["event_properties.[Amplitude] Page Location", "event_properties.[Amplitude] Page URL"]}
-    page_path: {from: "event_properties.[Amplitude] Page Path"}
+    # The names with no prefix are the first browser SDK's.
+    page_url:
+      from: ["event_properties.[Amplitude] Page Location", "event_properties.[Amplitude] Page URL",
+             event_properties.page_location]
+    page_path: {from: ["event_properties.[Amplitude] Page Path", event_properties.page_path]}
     referrer: {from: [event_properties.referrer, "event_properties.[Amplitude] Previous Page Location"]}
     platform: {from: platform}
     device_category:
@@ -112,7 +119,7 @@ amplitude:
 
 mixpanel:
   only_for: events
-  told_by: '"properties"[\s\S]*"(mp_processing_time_ms|mp_lib|\$mp_api_timestamp_ms)"'
+  told_by: '^(?!(?=[\s\S]*"messageId")[\s\S]*"type"\s*:\s*"(track|page|screen|identify)")[\s\S]*"properties"[\s\S]*"(mp_processing_time_ms|mp_lib|\$mp_api_timestamp_ms)"'
   columns:
     message_id: {from: [], join: [event, properties.distinct_id, properties.time, properties.$insert_id]}
     anonymous_id: {from: [properties.$device_id, properties.distinct_id]}
@@ -123,9 +130,13 @@ mixpanel:
     page_url: {from: properties.$current_url}
     page_path: {from: properties.current_url_path}
     referrer: {from: properties.$referrer, values: {$direct: ""}}
+    platform:
+      from: properties.$os
+      unless: &has_url {properties.$current_url: "*"}
+      values: &apps {ios: ios, ipados: ios, android: android, "*": ""}
     device_category: {from: [properties.$device, properties.$os], values: *devices}
     # On the web these stick to later visits, and the URL tells better.
-    campaign_source: {from: properties.utm_source, unless: &has_url {properties.$current_url: "*"}}
+    campaign_source: {from: properties.utm_source, unless: *has_url}
     campaign_medium: {from: properties.utm_medium, unless: *has_url}
     campaign_name: {from: properties.utm_campaign, unless: *has_url}
     campaign_term: {from: properties.utm_term, unless: *has_url}
@@ -134,7 +145,7 @@ mixpanel:
 
 posthog:
   only_for: events
-  told_by: '"elements_chain"|^(?=[\s\S]*"uuid")(?=[\s\S]*"distinct_id")(?=[\s\S]*"properties")'
+  told_by: '"elements_chain"|^(?!(?=[\s\S]*"messageId")[\s\S]*"type"\s*:\s*"(track|page|screen|identify)")(?=[\s\S]*"uuid")(?=[\s\S]*"distinct_id")(?=[\s\S]*"properties")'
   columns:
     message_id: {from: uuid}
     anonymous_id: {from: [properties.$device_id, properties.$anon_distinct_id, distinct_id]}
@@ -146,19 +157,22 @@ posthog:
     page_path: {from: properties.$pathname}
     referrer: {from: properties.$referrer, values: {$direct: ""}}
     user_agent: {from: properties.$raw_user_agent}
+    platform: {from: properties.$os_name, unless: {properties.$lib: web}, values: *apps}
     device_category: {from: properties.$device_type}
-    campaign_source: {from: properties.utm_source}
-    campaign_medium: {from: properties.utm_medium}
-    campaign_name: {from: properties.utm_campaign}
-    campaign_term: {from: properties.utm_term}
-    campaign_content: {from: properties.utm_content}
+    # On the web these stick for as long as the tab is open.
+    campaign_source: {from: properties.utm_source, unless: *has_url}
+    campaign_medium: {from: properties.utm_medium, unless: *has_url}
+    campaign_name: {from: properties.utm_campaign, unless: *has_url}
+    campaign_term: {from: properties.utm_term, unless: *has_url}
+    campaign_content: {from: properties.utm_content, unless: *has_url}
     order_id: {from: [properties.order_id, properties.transaction_id]}
 
 # With or without its schema, wrapped or flattened by ExtractNewRecordState.
 debezium:
-  told_by: '^(?=[\s\S]*"(before|after)"\s*:)(?=[\s\S]*"op"\s*:)|"__deleted"'
+  told_by: '^(?=[\s\S]*"(before|after)"\s*:)(?=[\s\S]*"op"\s*:\s*"[cudrtm]")|"__deleted"'
   within: [after, before, payload.after, payload.before, payload]
-  skip: '^\{\s*"schema"\s*:\s*null\s*,\s*"payload"\s*:\s*null\s*\}$'
+  # The null after a delete, a heartbeat, a logical decoding message, and a schema change. A truncate stays a reject.
+  skip: '^\{\s*"schema"\s*:\s*null\s*,\s*"payload"\s*:\s*null\s*\}$|(^|"payload"\s*:\s*)\{\s*"ts_ms"\s*:\s*\d+\s*\}|"op"\s*:\s*"m"[\s\S]*"message"\s*:\s*\{|"databaseName"\s*:[\s\S]*"ddl"\s*:'
   connect_types: true
   decimal: "."
   unchanged: __debezium_unavailable_value
@@ -166,15 +180,20 @@ debezium:
   version: changed_at
   tombstone: deleted
   columns:
-    changed_at: {type: timestamp, from: [$.source.ts_ms, $.payload.source.ts_ms]}
+    # A flattened row has only the times that `add.fields` names.
+    changed_at:
+      type: timestamp
+      from: [$.source.ts_us, $.payload.source.ts_us, $.source.ts_ms, $.payload.source.ts_ms,
+             $.ts_ms, $.payload.ts_ms, $.updated_at, $.payload.updated_at]
     deleted:
       type: boolean
       from: [$.op, $.payload.op, __deleted, deleted]
-      values: {d: "true", c: "", u: "", r: ""}
+      values: {d: "true", c: "", u: "", r: "", "false": ""}
 
 airbyte:
-  told_by: '"_airbyte_(data|raw_id|ab_id)"'
+  told_by: '\b_airbyte_(data|raw_id|ab_id)\b'
   within: _airbyte_data
+  unchanged: __debezium_unavailable_value
   shape: changes
   version: changed_at
   tombstone: deleted
@@ -184,12 +203,15 @@ airbyte:
 
 # A tap's own messages, or the flat rows that a target wrote.
 singer:
-  told_by: '"_sdc_\w+"|^(?=[\s\S]*"type"\s*:\s*"(RECORD|SCHEMA)")(?=[\s\S]*"stream")'
+  told_by: '"_sdc_\w+"|^(?=[\s\S]*"type"\s*:\s*"(RECORD|SCHEMA)")(?=[\s\S]*"stream")|^\{\s*"type"\s*:\s*"STATE"\s*,\s*"value"'
   within: record
   skip: '"type"\s*:\s*"(SCHEMA|STATE|ACTIVATE_VERSION)"'
   shape: changes
   version: changed_at
   tombstone: deleted
   columns:
-    changed_at: {type: timestamp, from: [_sdc_extracted_at, $.time_extracted, _sdc_batched_at, _sdc_deleted_at, updated_at]}
+    # A bare `updated_at` would keep that spelling from a column that reads `updatedAt`.
+    changed_at:
+      type: timestamp
+      from: [_sdc_extracted_at, $.time_extracted, _sdc_batched_at, _sdc_deleted_at, $.record.updated_at, $.updated_at]
     deleted: {type: boolean, from: [_sdc_deleted_at, deleted]}

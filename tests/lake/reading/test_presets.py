@@ -7,7 +7,7 @@ from decimal import Decimal
 import duckdb
 import pytest
 
-from headrace_resources.config.loading import preset_settings
+from headrace_resources.config.loading import preset_for, preset_settings
 from headrace_resources.errors import BadFileError, UsageError
 from support.projects import jsonl
 from support.reading import read, read_again
@@ -90,6 +90,73 @@ def test_ga4s_campaign_counts_only_where_it_is_not_made_from_the_referrer(sandbo
     assert found == [("letter", "email", None)] * 2 + [(None, None, None)]
 
 
+def events(sandbox, preset, *rows):
+    sandbox.configure(sources={"events": {"preset": preset}})
+    return read(sandbox, "events", jsonl(*rows))
+
+
+def with_properties(preset, properties):
+    return EVENTS[preset] | {"properties": {"time": EPOCH, "$device_id": "v"} | properties}
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"user_pseudo_id": "1.2"},
+        {"mp_lib": "web"},
+        {"uuid": "e", "distinct_id": "v"},
+        {"op": "replace", "before": "S", "after": "M"},
+    ],
+)
+def test_a_segment_event_is_no_vendors_whatever_its_properties(properties):
+    row = {"messageId": "m", "anonymousId": "v", "type": "track", "properties": properties}
+    assert preset_for(json.dumps(row), "events") is None
+
+
+@pytest.mark.parametrize(
+    ("preset", "content"),
+    [
+        ("airbyte", '_airbyte_ab_id,_airbyte_emitted_at,_airbyte_data\nx,1,"{""id"": 1}"\n'),
+        ("singer", jsonl({"type": "STATE", "value": {}}, {"type": "RECORD", "record": {"id": "o"}})),
+    ],
+)
+def test_a_preset_is_named_from_a_header_or_a_taps_state(sandbox, preset, content):
+    with pytest.raises(BadFileError, match=f"preset: {preset}"):
+        read(sandbox, "transactions", content)
+
+
+def test_snowplow_is_named_although_a_context_looks_like_a_header(sandbox):
+    contexts = json.dumps({"schema": "iglu:shop/tags", "data": ["sale", "event", "may"]})
+    with pytest.raises(BadFileError, match="preset: snowplow"):
+        read(sandbox, "events", jsonl(*(snowplow(contexts=contexts, txn_id=number) for number in "12")))
+
+
+def test_snowplows_app_events_have_a_platform_and_a_screen(sandbox):
+    screen = json.dumps({"schema": "outer", "data": {"schema": "inner", "data": {"name": "Basket"}}})
+    row = snowplow(event_name="screen_view", unstruct_event=screen)
+    found = events(sandbox, "snowplow", row, snowplow().replace("\tmob\t", "\tweb\t"))
+    assert found.good("type, platform, screen_name") == [("screen", "app", "Basket"), ("page", None, None)]
+
+
+def test_a_page_view_of_amplitudes_first_browser_sdk_is_one(sandbox):
+    row = {"event_type": "Page View", "event_properties": {"page_location": URL, "page_path": "/sale"}}
+    found = events(sandbox, "amplitude", EVENTS["amplitude"] | row)
+    assert found.good("type, page_url, page_path") == [("page", URL, "/sale")]
+
+
+@pytest.mark.parametrize(("preset", "system"), [("mixpanel", "$os"), ("posthog", "$os_name")])
+def test_an_apps_event_has_its_platform_and_a_phones_browser_has_none(sandbox, preset, system):
+    rows = [{system: "Android"}, {system: "iPadOS"}, {system: "Linux"}, WEB | {system: "iOS", "$lib": "web"}]
+    found = events(sandbox, preset, *(with_properties(preset, row) for row in rows))
+    assert found.values("platform") == ["android", "ios", None, None]
+
+
+def test_posthogs_campaign_of_an_earlier_page_is_left_to_the_url(sandbox):
+    rows = [WEB | {"utm_source": "this morning's"}, {"utm_source": "push"}]
+    found = events(sandbox, "posthog", *(with_properties("posthog", row) for row in rows))
+    assert found.values("campaign_source") == [None, "push"]
+
+
 def test_a_manifest_has_no_rows_but_a_table_of_that_name_has(sandbox, monkeypatch):
     monkeypatch.setattr("support.reading.PATH", "a_manifest.json")
     assert read(sandbox, "users", '{"files": ["a-0.jsonl"]}').select("*") == []
@@ -143,6 +210,55 @@ def test_changes_and_deletes_are_unwrapped(sandbox, case):
         ("o", "paid", TEN, False, None),
         ("o", None, LATER, True, None),
     ]
+
+
+def changes(sandbox, preset, *rows, source="transactions"):
+    sandbox.configure(sources={source: {"preset": preset}})
+    return read(sandbox, source, jsonl(*rows))
+
+
+@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"schema": {}, "payload": row}])
+def test_debeziums_version_is_the_finest_time_that_a_row_has(sandbox, wrap):
+    times = {"ts_ms": EPOCH * 1000, "ts_us": EPOCH * 10**6 + 7}
+    rows = [
+        debezium("u", 0, after=PAID) | {"source": times, "ts_ms": EPOCH * 1000 + 40},
+        PAID | {"__ts_ms": EPOCH * 1000 + 1000, "updated_at": f"{TEN}"},
+        PAID | {"updated_at": EPOCH * 10**6},
+    ]
+    found = changes(sandbox, "debezium", *map(wrap, rows))
+    assert found.values("changed_at") == [TEN.replace(microsecond=7), LATER, TEN]
+
+
+@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"schema": {}, "payload": row}])
+def test_debeziums_notices_are_no_rows_but_a_truncate_is_a_reject(sandbox, wrap):
+    rows = [
+        debezium("c", 0, after=PAID),
+        debezium("t", 1),
+        {"ts_ms": EPOCH * 1000},
+        debezium("m", 1) | {"message": {"prefix": "audit", "content": "aGk="}},
+        {"source": {}, "databaseName": "shop", "ddl": "alter table orders add note text"},
+    ]
+    found = changes(sandbox, "debezium", *map(wrap, rows))
+    assert (found.values("id"), list(found.rejects)) == (["o"], [2])
+
+
+def test_a_tables_own_deleted_column_counts_flattened_or_not(sandbox):
+    row = PAID | {"deleted": True}
+    found = changes(sandbox, "debezium", debezium("u", 0, after=row), row | {"__deleted": "false"})
+    assert found.values("deleted") == [True, True]
+
+
+def test_airbyte_passes_on_debeziums_placeholder(sandbox):
+    sandbox.configure(sources={"transactions": {"preset": "airbyte"}})
+    assert sandbox.project.config.sources["transactions"].unchanged == "__debezium_unavailable_value"
+
+
+@pytest.mark.parametrize("source", ["users", "transactions"])
+@pytest.mark.parametrize("field", ["updated_at", "updatedAt"])
+def test_singers_last_resort_is_the_update_time_in_any_spelling(sandbox, source, field):
+    row = {"id": "o", field: f"{TEN}"}
+    found = changes(sandbox, "singer", row, {"type": "RECORD", "record": row}, source=source)
+    assert found.good("updated_at, changed_at") == [(TEN, TEN)] * 2
 
 
 def test_a_value_that_an_update_cleared_is_not_taken_from_before(sandbox):
