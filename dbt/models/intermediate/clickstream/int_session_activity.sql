@@ -7,7 +7,6 @@
 
 {%- set rules = settings().sessions %}
 {%- set so_far = in_visit_order() ~ ' rows between unbounded preceding and current row' %}
-{%- set splits = 'coalesce(campaign_source, campaign_medium, campaign_name) is not null' if rules.split_on_campaign else 'false' %}
 
 with events as (
     select * from {{ in_scope(ref('int_events_enriched'), session_date='event_date') }} as enriched
@@ -18,7 +17,9 @@ campaigns as (
         *,
         -- The lengths keep ('a b', 'c') apart from ('a', 'b c').
         case
-            when {{ splits }}
+            when
+                {{ 'true' if rules.split_on_campaign else 'false' }}
+                and coalesce(campaign_source, campaign_medium, campaign_name) is not null
                 then
                     cast(coalesce(length(campaign_source), 0) as {{ sql_type('text') }}) || ' '
                     || cast(coalesce(length(campaign_medium), 0) as {{ sql_type('text') }}) || ' '
