@@ -91,12 +91,14 @@ def _presets() -> dict[str, Any]:
 
 def preset_for(first_row: str, source: str) -> str | None:
     """The preset for the vendor that wrote a file with this row."""
-    fitting = {
-        name: preset for name, preset in _presets().items() if preset.get("only_for", source) == source
-    }
-    return next(
-        (name for name, preset in fitting.items() if re.search(preset["told_by"], first_row[: 2**16])), None
-    )
+    row = first_row[: 2**16]
+    # Segment's event may hold another vendor's ids among its properties.
+    is_segment = '"messageId"' in row and re.search(r'"type"\s*:\s*"(track|page|screen|identify)"', row)
+    for name, preset in _presets().items():
+        fits = "only_for" not in preset or (preset["only_for"] == source and not is_segment)
+        if fits and re.search(preset["told_by"], row):
+            return name
+    return None
 
 
 def preset_settings(source: str, name: Any) -> dict[str, Any]:

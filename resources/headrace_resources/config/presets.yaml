@@ -1,11 +1,10 @@
 # A preset lies between a source's defaults and its own settings. Two keys are a preset's alone:
 #   told_by   a regular expression that the first row of the vendor's files holds
 #   only_for  the one source that it fits
-# A Segment event may hold another vendor's ids among its properties, so some `told_by` begin by ruling one out.
 
 ga4:
   only_for: events
-  told_by: '^(?!(?=[\s\S]*"messageId")[\s\S]*"type"\s*:\s*"(track|page|screen|identify)")[\s\S]*("user_pseudo_id"|"event_timestamp".*"event_params")'
+  told_by: '"user_pseudo_id"|"event_timestamp".*"event_params"'
   columns:
     # A batch shares one time, so only the parameters tell its events apart.
     message_id:
@@ -62,7 +61,21 @@ snowplow:
   columns:
     # Two events can share an id; only true copies share the fingerprint too.
     message_id: {from: [], join: [event_id, event_fingerprint]}
-    anonymous_id: {from: [domain_userid, network_userid]}
+    # An app's network_userid can change within a visit, and its session context's userId does not.
+    anonymous_id:
+      from:
+        - domain_userid
+        - contexts
+        - contexts_com_snowplowanalytics_snowplow_client_session_1
+        - contexts_com_snowplowanalytics_snowplow_client_session_1_0_1
+        - contexts_com_snowplowanalytics_snowplow_client_session_1_0_2
+        - network_userid
+      extract:
+        contexts:
+          '"userId"\s*:\s*"(?P<before>[^"]+)"[^{}]*"sessionIndex"|"sessionIndex"[^{}]*"userId"\s*:\s*"(?P<after>[^"]+)"'
+        contexts_com_snowplowanalytics_snowplow_client_session_1: &loaded '"user_?[iI]d"\s*:\s*"(?P<id>[^"]+)"'
+        contexts_com_snowplowanalytics_snowplow_client_session_1_0_1: *loaded
+        contexts_com_snowplowanalytics_snowplow_client_session_1_0_2: *loaded
     type: {from: [event_name, event], values: {page_view: page, screen_view: screen, "*": track}}
     event: {from: [se_action, event_name, event]}
     timestamp: {from: derived_tstamp}
@@ -119,7 +132,7 @@ amplitude:
 
 mixpanel:
   only_for: events
-  told_by: '^(?!(?=[\s\S]*"messageId")[\s\S]*"type"\s*:\s*"(track|page|screen|identify)")[\s\S]*"properties"[\s\S]*"(mp_processing_time_ms|mp_lib|\$mp_api_timestamp_ms)"'
+  told_by: '^(?=[\s\S]*"properties")[\s\S]*"(mp_processing_time_ms|mp_lib|\$mp_api_timestamp_ms)"'
   columns:
     message_id: {from: [], join: [event, properties.distinct_id, properties.time, properties.$insert_id]}
     anonymous_id: {from: [properties.$device_id, properties.distinct_id]}
@@ -145,11 +158,14 @@ mixpanel:
 
 posthog:
   only_for: events
-  told_by: '"elements_chain"|^(?!(?=[\s\S]*"messageId")[\s\S]*"type"\s*:\s*"(track|page|screen|identify)")(?=[\s\S]*"uuid")(?=[\s\S]*"distinct_id")(?=[\s\S]*"properties")'
+  told_by: '"elements_chain"|^(?=[\s\S]*"uuid")(?=[\s\S]*"distinct_id")(?=[\s\S]*"properties")'
   columns:
     message_id: {from: uuid}
     anonymous_id: {from: [properties.$device_id, properties.$anon_distinct_id, distinct_id]}
-    user_id: {from: properties.$user_id}
+    # Apps and servers send no $user_id.
+    user_id:
+      from: [properties.$user_id, distinct_id]
+      when: {properties.$user_id: "*", properties.$is_identified: "true", event: $identify}
     type: {from: event, values: {$pageview: page, $screen: screen, $identify: identify, "*": track}}
     received_at: {from: created_at}
     screen_name: {from: properties.$screen_name}
@@ -170,7 +186,7 @@ posthog:
 # With or without its schema, wrapped or flattened by ExtractNewRecordState.
 debezium:
   told_by: '^(?=[\s\S]*"(before|after)"\s*:)(?=[\s\S]*"op"\s*:\s*"[cudrtm]")|"__deleted"'
-  within: [after, before, payload.after, payload.before, payload]
+  within: [after, before, payload.after, payload.before]
   # The null after a delete, a heartbeat, a logical decoding message, and a schema change. A truncate stays a reject.
   skip: '^\{\s*"schema"\s*:\s*null\s*,\s*"payload"\s*:\s*null\s*\}$|(^|"payload"\s*:\s*)\{\s*"ts_ms"\s*:\s*\d+\s*\}|"op"\s*:\s*"m"[\s\S]*"message"\s*:\s*\{|"databaseName"\s*:[\s\S]*"ddl"\s*:'
   connect_types: true
@@ -180,11 +196,12 @@ debezium:
   version: changed_at
   tombstone: deleted
   columns:
-    # A flattened row has only the times that `add.fields` names.
+    # A flattened row has only the times that `add.fields` names. With none, all tie, and the topic's order decides.
     changed_at:
       type: timestamp
-      from: [$.source.ts_us, $.payload.source.ts_us, $.source.ts_ms, $.payload.source.ts_ms,
-             $.ts_ms, $.payload.ts_ms, $.updated_at, $.payload.updated_at]
+      from: [$.source.ts_us, $.payload.source.ts_us, $.source.ts_ms, $.payload.source.ts_ms, $.ts_ms, $.payload.ts_ms]
+      values: {"0": ""}  # Some snapshots have that as the source's time.
+      default: "2000-01-01"
     deleted:
       type: boolean
       from: [$.op, $.payload.op, __deleted, deleted]
@@ -205,6 +222,7 @@ airbyte:
 singer:
   told_by: '"_sdc_\w+"|^(?=[\s\S]*"type"\s*:\s*"(RECORD|SCHEMA)")(?=[\s\S]*"stream")|^\{\s*"type"\s*:\s*"STATE"\s*,\s*"value"'
   within: record
+  same_in_file: $.stream
   skip: '"type"\s*:\s*"(SCHEMA|STATE|ACTIVATE_VERSION)"'
   shape: changes
   version: changed_at

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from headrace_resources.config.base import Name, Names, Section, Texts, TimeZone, suggestion
 from headrace_resources.config.mongodb import MongoSettings
@@ -25,7 +25,25 @@ def _written(value: object) -> object:
     return value if isinstance(value, str | list | dict) else str(value).lower().replace("none", "")
 
 
+def _regex(pattern: str) -> str:
+    """Arrow runs it, with RE2."""
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"not a regular expression: {error}") from None
+    if re.search(r"\(\?<?[=!]|\\[1-9]", pattern):
+        raise ValueError("look-around and back-references are not supported")
+    return pattern
+
+
+def _with_named_groups(pattern: str) -> str:
+    if not 0 < len((compiled := re.compile(pattern)).groupindex) == compiled.groups:
+        raise ValueError("it needs a group, and each group a name, as in (?P<id>[0-9]+)")
+    return pattern
+
+
 Written = Annotated[str, BeforeValidator(_written)]
+Regex = Annotated[str, AfterValidator(_regex)]
 
 
 class Column(Section):
@@ -41,8 +59,18 @@ class Column(Section):
     join: list[Texts] = []
     # The column is missing in a row where one of these fields has one of its values; "*" stands for any.
     unless: dict[str, Texts] = {}
+    # Likewise, it is missing where none of these has.
+    when: dict[str, Texts] = {}
+    # Of these fields it takes only what the regular expression's groups find.
+    extract: dict[str, Annotated[Regex, AfterValidator(_with_named_groups)]] = {}
     # Its value where no field gives one.
     default: Written | None = None
+
+    @property
+    def takes_values_as_they_are(self) -> bool:
+        return self.default is None and not (
+            self.values or self.join or self.unless or self.when or self.extract
+        )
 
 
 class Source(Section):
@@ -90,7 +118,9 @@ class Source(Section):
     # The record is the first of these fields that is an object, else the row. `$.field` is the row's own.
     within: Texts = []
     # A bad row whose JSON text holds this regular expression is no record, and is left out.
-    skip: str | None = None
+    skip: Regex | None = None
+    # A file fails if its rows differ in this field, which tells of records of several kinds.
+    same_in_file: str | None = None
     # Decodes Kafka Connect's decimals, dates and times.
     connect_types: bool = False
 
@@ -100,17 +130,6 @@ class Source(Section):
         for pattern in patterns or []:
             compile_pattern(pattern)
         return patterns
-
-    @field_validator("skip")
-    @classmethod
-    def _skip_compiles(cls, pattern: str | None) -> str | None:
-        try:
-            re.compile(pattern or "")
-        except re.error as error:
-            raise ValueError(f"not a regular expression: {error}") from None
-        if re.search(r"\(\?<?[=!]|\\[1-9]", pattern or ""):
-            raise ValueError("look-around and back-references are not supported")
-        return pattern
 
     @field_validator("encoding")
     @classmethod

@@ -9,7 +9,7 @@ import pytest
 
 from headrace_resources.config.loading import preset_for, preset_settings
 from headrace_resources.errors import BadFileError, UsageError
-from support.projects import jsonl
+from support.projects import jsonl, only
 from support.reading import read, read_again
 
 TEN, EPOCH = datetime(2026, 5, 4, 10), 1777888800
@@ -138,6 +138,55 @@ def test_snowplows_app_events_have_a_platform_and_a_screen(sandbox):
     assert found.good("type, platform, screen_name") == [("screen", "app", "Basket"), ("page", None, None)]
 
 
+def test_a_snowplow_file_of_one_row_is_not_taken_for_a_header(sandbox):
+    with pytest.raises(BadFileError, match="preset: snowplow"):
+        read(sandbox, "events", snowplow(se_action="name") + "\n")
+
+
+@pytest.mark.parametrize("written", [json.dumps, lambda contexts: contexts])
+def test_a_snowplow_apps_visitor_is_its_installation_and_its_library_is_no_bot(sandbox, written):
+    def event(number, *contexts, **more):
+        listed = {"data": [{"data": {"userId": "another"}}, *({"data": data} for data in contexts)]}
+        return more | {
+            **{"event_id": number, "collector_tstamp": f"{TEN}", "network_userid": f"n{number}"},
+            **{"platform": "mob", "useragent": "okhttp/4.9.0", "contexts": written(listed)},
+        }
+
+    sandbox.configure(sources=only("events") | {"events": {"preset": "snowplow"}})
+    sandbox.land(
+        "events/sg/2026-05-04/a.json",
+        event(1, {"userId": "phone", "sessionIndex": 1}),
+        event(2, {"sessionIndex": 1, "sessionId": "s", "userId": "phone"}),
+        event(3, {"userId": "phone", "sessionIndex": 1}, domain_userid="browser"),
+        event(4),
+    )
+    sandbox.update()
+    assert sandbox.rows("select visitor_id, event_count, is_bot from marts.sessions order by 1") == [
+        ("browser", 1, False),
+        ("n4", 1, False),
+        ("phone", 2, False),
+    ]
+
+
+def test_posthogs_distinct_id_is_a_user_once_it_is_identified(sandbox):
+    def event(name, id, **properties):
+        return {
+            "uuid": name,
+            "event": name,
+            "distinct_id": id,
+            "timestamp": f"{TEN}",
+            "properties": properties,
+        }
+
+    rows = [
+        event("before", "d", **{"$is_identified": False}),
+        event("$identify", "u", **{"$anon_distinct_id": "d"}),
+        event("after", "u", **{"$is_identified": True}),
+    ]
+    found = changes(sandbox, "posthog", *rows, source="events")
+    assert found.good("anonymous_id, user_id") == [("d", None), ("d", "u"), ("u", "u")]
+
+
 def test_a_page_view_of_amplitudes_first_browser_sdk_is_one(sandbox):
     row = {"event_type": "Page View", "event_properties": {"page_location": URL, "page_path": "/sale"}}
     found = events(sandbox, "amplitude", EVENTS["amplitude"] | row)
@@ -223,7 +272,7 @@ def test_debeziums_version_is_the_finest_time_that_a_row_has(sandbox, wrap):
     rows = [
         debezium("u", 0, after=PAID) | {"source": times, "ts_ms": EPOCH * 1000 + 40},
         PAID | {"__ts_ms": EPOCH * 1000 + 1000, "updated_at": f"{TEN}"},
-        PAID | {"updated_at": EPOCH * 10**6},
+        debezium("r", 0, after=PAID) | {"source": {"ts_ms": 0}, "ts_ms": EPOCH * 1000},
     ]
     found = changes(sandbox, "debezium", *map(wrap, rows))
     assert found.values("changed_at") == [TEN.replace(microsecond=7), LATER, TEN]
@@ -240,6 +289,28 @@ def test_debeziums_notices_are_no_rows_but_a_truncate_is_a_reject(sandbox, wrap)
     ]
     found = changes(sandbox, "debezium", *map(wrap, rows))
     assert (found.values("id"), list(found.rejects)) == (["o"], [2])
+
+
+@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"schema": None, "payload": row}])
+def test_a_flattened_tables_own_payload_column_is_no_envelope(sandbox, wrap):
+    rows = [{"id": "o", "payload": inner} for inner in ('{"id": "inner"}', {"id": "inner"})]
+    assert changes(sandbox, "debezium", *map(wrap, rows)).values("id") == ["o", "o"]
+
+
+def test_flattened_rows_with_no_time_go_by_their_order(sandbox):
+    sandbox.configure(sources=only("transactions") | {"transactions": {"preset": "debezium"}})
+    made, gone = {"updated_at": f"{TEN}", "__deleted": "false"}, {"__deleted": "true"}
+    rows = [("back", made), ("back", gone), ("back", made), ("gone", made), ("gone", gone)]
+    sandbox.land("transactions/sg/2026-05-04/a.json", *({"id": id} | row for id, row in rows))
+    sandbox.update()
+    assert sandbox.rows("select transaction_id from marts.transactions") == [("back",)]
+
+
+def test_a_taps_streams_are_not_mixed(sandbox):
+    rows = [{"type": "RECORD", "stream": name, "record": PAID} for name in ("orders", "orders", "users")]
+    assert changes(sandbox, "singer", *rows[:2]).values("id") == ["o", "o"]
+    with pytest.raises(BadFileError, match="differ in stream, as 'orders' and 'users'"):
+        changes(sandbox, "singer", *rows)
 
 
 def test_a_tables_own_deleted_column_counts_flattened_or_not(sandbox):
@@ -288,6 +359,7 @@ def test_base64_decimals_need_their_schema(sandbox):
     [
         ({"events": {"preset": "ga"}}, "did you mean 'ga4'"),
         ({"users": {"preset": "ga4"}}, "for the source events"),
+        ({"users": {"columns": {"email": {"extract": {"to": "<(.*)>"}}}}}, "each group a name"),
     ],
 )
 def test_a_wrong_preset_is_explained(sandbox, sources, message):

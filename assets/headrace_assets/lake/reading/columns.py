@@ -59,6 +59,12 @@ def _replaced(text: Values, column: Column) -> Values:
     return arrays.filled(pc.if_else(places.is_valid(), arrays.texts(values.values()).take(places), others))
 
 
+def _extracted(field: Field, pattern: str) -> Values:
+    """The first group that holds anything. An object or a list is searched as JSON."""
+    text = first_of((values for kind, values in field.helds if kind in ("text", "json")), field.size)
+    return first_of(map(arrays.filled, pc.extract_regex(text, pattern).flatten()), field.size)
+
+
 class Batch:
     def __init__(self, rows: Rows, top: Field, delivery: Delivery, typer: Typer) -> None:
         self.rows, self._top, self._delivery, self._typer = rows, top, delivery, typer
@@ -83,19 +89,23 @@ class Batch:
             found += sorted(kept, key=lambda spelling: (spelling.path != path, spelling.path))
         return found
 
-    def _text(self, wanted: list[str]) -> Values:
+    def text(self, wanted: list[str]) -> Values:
         options = (text for field in self._find(wanted) for text in (field.text, field.sorted_pairs))
         return first_of(options, self.size)
 
     def _joined(self, parts: list[list[str]]) -> Values:
-        texts = (pc.replace_substring(self._text(part), "%", "%25") for part in parts)
+        texts = (pc.replace_substring(self.text(part), "%", "%25") for part in parts)
         escaped = (pc.replace_substring(text, "|", "%7C") for text in texts)
         text = arrays.filled(pc.ascii_rtrim(joined(*escaped, between="|", nulls="replace"), "|"))
         is_long = pc.greater(pc.binary_length(text), constant(_LONGEST_JOINED))
         return pc.coalesce(arrays.mapped(only(text, is_long), _md5), text)
 
     def _cells(self, name: str, column: Column) -> Iterator[Held]:
+        patterns = {field.path: regex for at, regex in column.extract.items() for field in self._find([at])}
         for field in self.found[name]:
+            if field.path in patterns:
+                yield Held("text", _replaced(_extracted(field, patterns[field.path]), column))
+                continue
             if column.type == "json":
                 yield Held("text", field.json)
                 continue
@@ -111,13 +121,16 @@ class Batch:
         match [held for field in self.found[name] for held in field.helds]:
             case [] if column.default is None and not column.join:
                 return pa.nulls(self.size, ARROW_TYPES[column.type])
-            case [Held("text", text)] if column.type == "timestamp" and not (column.values or column.unless):
-                if column.default is None and not column.join and (times := zoned_times(text)) is not None:
+            case [Held("text", text)] if column.type == "timestamp" and column.takes_values_as_they_are:
+                if (times := zoned_times(text)) is not None:
                     return times
         cells = list(self._cells(name, column))
-        for field, words in column.unless.items():
-            is_ruled_out = _is_among(self._text([field]), words)
-            cells = [Held(form, without(text, is_ruled_out)) for form, text in cells]
+        for keep, conditions in (without, column.unless), (only, column.when):
+            if conditions:
+                holds = reduce(
+                    pc.or_, (_is_among(self.text([at]), words) for at, words in conditions.items())
+                )
+                cells = [Held(form, keep(text, holds)) for form, text in cells]
         if missing := self._source.placeholders_in(name):
             cells = [Held(form, without(text, _is_among(text, missing))) for form, text in cells]
         if column.default is not None:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
+ENVELOPE = {"schema", "payload"}
 _DAY = 86_400 * 10**9
 _NANOSECONDS = {"Date": _DAY, "Timestamp": 10**6, "MicroTimestamp": 1000, "NanoTimestamp": 1}
 
@@ -34,6 +35,6 @@ def _decoded(value: Any, schema: Any) -> Any:
 
 
 def with_logical_types(row: dict[str, Any]) -> dict[str, Any]:
-    return (
-        {"payload": _decoded(row["payload"], row["schema"])} if row.keys() >= {"schema", "payload"} else row
-    )
+    """The message's payload. With no schema beside it, a field of that name is a table's own."""
+    is_message = row.keys() >= ENVELOPE and isinstance(row["payload"], dict)
+    return dict(_decoded(row["payload"], row["schema"])) if is_message else row

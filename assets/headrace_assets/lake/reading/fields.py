@@ -46,7 +46,8 @@ class Fields:
         }
         self.as_written = {field for fields in self.wanted.values() for field in fields}
         parts = [field for column in self.columns.values() for part in column.join for field in part]
-        conditions = [field for column in self.columns.values() for field in column.unless]
+        conditions = [field for column in self.columns.values() for field in column.unless | column.when]
+        conditions += filter(None, [source.same_in_file])
         every = [*self.as_written, *parts, *conditions, *source.within]
         self._top, self._read = _keys(every, first=True), _keys([*every, *SLOTS])
         self._read |= {"key", "value", "t", "base64", "subtype"}
@@ -56,7 +57,8 @@ class Fields:
 
         # Under these keys a number is wanted as it was written, and under the others an object is.
         self.verbatim = _keys([*ending("text", "json"), *parts, *conditions], last=True)
-        self.as_json = _keys(ending("json"), last=True)
+        searched = (field for column in self.columns.values() for field in column.extract)
+        self.as_json = _keys([*ending("json"), *searched], last=True)
         keys = source.key if source.hash_without is None else []
         self.identifying = _keys((field for name in keys for field in self.wanted[name]), last=True)
 

@@ -47,6 +47,8 @@ class Findings:
     first_reject: str | None = None
     # The first reject that fails the file.
     fatal: str | None = None
+    # The values of the source's `same_in_file`.
+    kinds: set[str] = field(default_factory=set)
     has_declared_field: bool = False
     may_hold_erased: bool = False
     with_no_visitor: int = 0
@@ -62,6 +64,8 @@ class Findings:
             self.rows[self.delivery.route.country] += batch.size
         if not is_empty(rejects):
             self._add_rejects(batch)
+        if source.same_in_file:
+            self.kinds.update(pc.unique(batch.text([source.same_in_file])).drop_null()[:2].to_pylist())
         if self.delivery.route.source == "events":
             with_no_visitor, sessionless = batch.sessionless()
             self.with_no_visitor += with_no_visitor

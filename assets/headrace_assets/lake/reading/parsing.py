@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from headrace_assets.lake.reading.arrays import Values, any_of, as_lines
-from headrace_assets.lake.reading.connect import with_logical_types
+from headrace_assets.lake.reading.connect import ENVELOPE, with_logical_types
 from headrace_assets.lake.reading.fields import Fields, normal
 from headrace_assets.lake.reading.rows import PIECE_BYTES, as_json, check_width, with_whole_characters
 from headrace_resources.config.limits import Limits
@@ -79,9 +79,7 @@ class Parser:
             return name in self._fields.verbatim
         is_wrapper = pa.types.is_struct(kind) and len(kind) and all(key.name[:1] == "$" for key in kind)
         return bool(pa.types.is_nested(kind)) and (
-            name in self._fields.as_json
-            or (name in self._fields.identifying and not is_wrapper)
-            or (name == "schema" and self._fields.source.connect_types)
+            name in self._fields.as_json or (name in self._fields.identifying and not is_wrapper)
         )
 
     def _learned(self, text: bytes | memoryview, lines: Values) -> tuple[Any, str] | None:
@@ -94,7 +92,8 @@ class Parser:
         for schema in schemas:
             members = list(_members(pa.struct(schema)))
             fits = len(members) <= _MOST_FIELDS and 0 < len(schema) <= self._limits.max_columns
-            if fits and not any(map(self._needs_tags, members)):
+            is_enveloped = self._fields.source.connect_types and set(schema.names) >= ENVELOPE
+            if fits and not is_enveloped and not any(map(self._needs_tags, members)):
                 doubles = (field.name for field in members if pa.types.is_floating(field.type))
                 self._known = known = schema, "|".join(map(re.escape, filter(self._fields.is_read, doubles)))
                 return known

@@ -170,6 +170,14 @@ class _Reading:
             return
         if findings.fatal:
             raise BadFileError(findings.fatal)
+        if len(findings.kinds) > 1:
+            name, (first, second) = (
+                str(self.source.same_in_file).removeprefix("$."),
+                sorted(findings.kinds)[:2],
+            )
+            raise BadFileError(
+                f"its rows differ in {name}, as '{first}' and '{second}'; land each in its own source"
+            )
         if bad > good:
             raise BadFileError(
                 f"{bad:,} of {good + bad:,} rows are bad; the first is {findings.first_reject}"
@@ -208,7 +216,7 @@ def _without_erased(file: IO[bytes], delivery: Delivery, output: Path, findings:
 
 
 def read(path: Path, delivery: Delivery, output: Path) -> Parsed:
-    reading, source = _Reading(delivery), delivery.source
+    reading, source, name = _Reading(delivery), delivery.source, delivery.route.source
     with path.open("rb") as packed:
         budget = Budget(delivery.config.limits, size_of(packed))
         with budget.unpacked(packed) as file:
@@ -221,10 +229,14 @@ def read(path: Path, delivery: Delivery, output: Path) -> Parsed:
                     source, reading.fields.is_declared, reading.parser_at(()), replace(budget)
                 ).rows(file)
 
+            def check(findings: Findings) -> None:
+                reading.check_whole(findings)
+                if not (reading.first_row or source.preset) and preset_for(head, name):
+                    raise BadFileError("it has a header and no rows")
+
             try:
-                return reading.write(cut, output, reading.check_whole)
+                return reading.write(cut, output, check)
             except BadFileError as error:
-                name = delivery.route.source
                 if source.preset or not (preset := preset_for(reading.first_row or head, name)):
                     raise
                 raise BadFileError(

@@ -30,7 +30,7 @@ parsed as (
     select
         *,
         coalesce(type in ('page', 'screen'), false) as is_page_view,
-        coalesce(platform in ('ios', 'android') or type = 'screen', false) as is_app,
+        coalesce(platform in ('ios', 'android', 'app') or type = 'screen', false) as is_app,
         coalesce(page_path, {{ url_path('page_url') }}, case when type = 'screen' then screen_name end) as path,
         {{ url_host('referrer') }} as referrer_host,
         {%- for part in ['source', 'medium', 'name'] %}
