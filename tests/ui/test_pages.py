@@ -35,6 +35,7 @@ def test_the_report_draws_every_chart_with_no_network(page, built):
     expect(page.get_by_text(f"{MARKUP}.jsonl")).to_be_visible()
     for country, sessions in [("All", 4), ("au", 1)]:
         page.get_by_label("Country").select_option(label=country)
+        expect(page.locator("dl:visible dd").first).to_have_text(str(sessions))
         expect(
             page.locator("article:visible", has_text="Top pages").get_by_role(
                 "row", name=f"(no path) {sessions}"

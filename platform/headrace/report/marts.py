@@ -7,7 +7,7 @@ from math import nan
 from typing import Any
 
 from headrace.report.charts import written
-from headrace.report.panels import Panel, Section, Series, largest, summed, total
+from headrace.report.panels import Panel, Section, Series, largest, summed
 from headrace_assets.models.graph import Graph
 from headrace_resources.warehouse import Warehouse
 
@@ -208,9 +208,8 @@ def marts_section(warehouse: Warehouse, graph: Graph, currency: str, days: int) 
         steps = marts.rows("funnel_daily", "funnel, step_number, step", "sum(sessions)")
         returning = cohorts.rows("retention", "cohort_week, weeks_since", "sum(people)", "cohort_week")
         pages = _page_rows(marts)
-    by_country = summed(("sessions", country, int(count)) for country, _, _, count, _ in traffic)
-    sessions = by_country["sessions"]
-    panels = []
+    sessions = summed(("sessions", country, int(count)) for country, _, _, count, _ in traffic)["sessions"]
+    panels, headlines = [], {}
     for country in ["", *sorted(sessions)]:
 
         def of(rows: Rows, country: str = country) -> Rows:
@@ -233,8 +232,9 @@ def marts_section(warehouse: Warehouse, graph: Graph, currency: str, days: int) 
         found += _retention(of(returning)) if of(returning) else []
         found += _pages(of(pages)) if of(pages) else []
         panels += [replace(panel, country=country) for panel in found]
-    headlines = {"Sessions": written(total(by_country), "sessions")}
-    if money:
-        headlines[f"Revenue, {currency}"] = written(sum(_number(row[4]) for row in money), currency)
-        headlines[f"Spend, {currency}"] = written(sum(_number(row[2]) for row in money), currency)
-    return Section(f"Traffic and revenue, {shown[0]} to {shown[-1]}", panels, headlines)
+        headlines[country] = {"Sessions": written(sum(int(row[3]) for row in of(traffic)), "sessions")} | {
+            f"{name}, {currency}": written(sum(_number(row[place]) for row in of(money)), currency)
+            for name, place in ([("Revenue", 4), ("Spend", 2)] if money else [])
+        }
+    title = f"Traffic and revenue, {shown[0]} to {shown[-1]}"
+    return Section(title, panels, headlines.pop(""), country_headlines=headlines)

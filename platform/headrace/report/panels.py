@@ -38,6 +38,8 @@ class Section:
     headlines: dict[str, str]
     # Lines of text, before the panels.
     lines: list[str] = field(default_factory=list)
+    # They take the headlines' place while that country is chosen.
+    country_headlines: dict[str, dict[str, str]] = field(default_factory=dict)
 
 
 def summed(values: Iterable[tuple[str, str, float]]) -> Series:
