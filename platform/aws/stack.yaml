@@ -37,6 +37,14 @@ Parameters:
     Type: String
     Default: ""
     Description: The ARN of a Secrets Manager secret that holds MongoDB's URI, which the daemon gets as MONGO_URI
+  AppDatabaseSecret:
+    Type: String
+    Default: ""
+    Description: The ARN of a Secrets Manager secret that holds a Postgres export's URL, which the daemon gets as APP_DATABASE
+  SegmentKeySecret:
+    Type: String
+    Default: ""
+    Description: The ARN of a Secrets Manager secret that holds Segment's write key, which the daemon gets as SEGMENT_KEY
   DatabaseClass:
     Type: String
     Default: db.t4g.small
@@ -44,6 +52,8 @@ Parameters:
 Conditions:
   HasSlack: !Not [!Equals [!Ref SlackWebhookSecret, ""]]
   HasMongo: !Not [!Equals [!Ref MongoUriSecret, ""]]
+  HasAppDatabase: !Not [!Equals [!Ref AppDatabaseSecret, ""]]
+  HasSegment: !Not [!Equals [!Ref SegmentKeySecret, ""]]
   HasLandingKey: !Not [!Equals [!Ref LandingKeyArn, ""]]
   MakesEndpoints: !Not [!Equals [!Join ["", !Ref PrivateRouteTables], ""]]
 
@@ -307,6 +317,8 @@ Resources:
                   - !Ref GoogleCredentialsSecret
                   - !If [HasSlack, !Ref SlackWebhookSecret, !Ref "AWS::NoValue"]
                   - !If [HasMongo, !Ref MongoUriSecret, !Ref "AWS::NoValue"]
+                  - !If [HasAppDatabase, !Ref AppDatabaseSecret, !Ref "AWS::NoValue"]
+                  - !If [HasSegment, !Ref SegmentKeySecret, !Ref "AWS::NoValue"]
 
   WorkerRole:
     Type: AWS::IAM::Role
@@ -482,6 +494,8 @@ Resources:
             - {Name: GOOGLE_CREDENTIALS_JSON, ValueFrom: !Ref GoogleCredentialsSecret}
             - !If [HasSlack, {Name: SLACK_WEBHOOK_URL, ValueFrom: !Ref SlackWebhookSecret}, !Ref "AWS::NoValue"]
             - !If [HasMongo, {Name: MONGO_URI, ValueFrom: !Ref MongoUriSecret}, !Ref "AWS::NoValue"]
+            - !If [HasAppDatabase, {Name: APP_DATABASE, ValueFrom: !Ref AppDatabaseSecret}, !Ref "AWS::NoValue"]
+            - !If [HasSegment, {Name: SEGMENT_KEY, ValueFrom: !Ref SegmentKeySecret}, !Ref "AWS::NoValue"]
 
   WebTask:
     Type: AWS::ECS::TaskDefinition

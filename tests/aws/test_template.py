@@ -165,3 +165,17 @@ def test_it_deploys_on_ministack_and_an_upload_reaches_the_queue(ministack):
         return [record["s3"]["object"]["key"] for record in records]
 
     assert ministack.wait_for(notified_keys, "the notification", 60) == ["events/sg/2026-03-02/a.jsonl"]
+
+
+@pytest.mark.parametrize(("name", "variable"), [("AppDatabase", "APP_DATABASE"), ("Segment", "SEGMENT_KEY")])
+def test_only_the_daemon_gets_an_exports_secret(name, variable):
+    stack = Stack({f"Has{name}": True})
+    given = {
+        task: secret["ValueFrom"]
+        for task in TASKS
+        for secret in stack.properties(task)["ContainerDefinitions"][0]["Secrets"]
+        if secret["Name"] == variable
+    }
+    assert list(given) == ["DaemonTask"]
+    assert stack.allows("ExecutionRole", "secretsmanager:GetSecretValue", given["DaemonTask"])
+    assert not STACK.allows("ExecutionRole", "secretsmanager:GetSecretValue", given["DaemonTask"])
