@@ -61,10 +61,16 @@ def filled(values: Values) -> Values:
     return only(values, sizes.cast(pa.bool_())) if pc.min(sizes).as_py() == 0 else values
 
 
-def may_hold(values: Values, part: bytes) -> bool:
-    """A look at the texts' bytes as one, which is quicker than one at each."""
+def bytes_of(values: Values) -> list[Values]:
+    """Of all the texts together, since one look at those is quicker than one at each text."""
     buffers = (chunk.buffers()[2] for chunk in getattr(values, "chunks", [values]))
-    return any(part[:1] in (data := buffer.to_pybytes()) and part in data for buffer in buffers if buffer)
+    return [pa.Array.from_buffers(pa.int8(), data.size, [None, data]) for data in buffers if data]
+
+
+def is_plain(values: Values) -> bool:
+    """Whether the texts are ASCII with no space or brace."""
+    spans = (pc.min_max(data).values() for data in bytes_of(values))
+    return all(ord(" ") < least.as_py() and most.as_py() < ord("{") for least, most in spans)
 
 
 def texts(values: Iterable[str | None]) -> Values:

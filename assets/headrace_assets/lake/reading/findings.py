@@ -31,7 +31,7 @@ def _types(found: Field) -> Iterator[str | None]:
         if kind == "object":
             yield from map(wrapped_type, found.children) if found.children else ["object"]
         elif kind == "text":
-            yield kind if values[0].as_py() or pc.max(pc.binary_length(values)).as_py() else None
+            yield kind if arrays.bytes_of(values) else None
         elif kind != "json":
             yield "number" if kind == "double" else kind
 

@@ -17,7 +17,7 @@ from headrace_resources.errors import BadFileError
 # Begins the reason of a reject that no column setting can mend.
 UNREADABLE = "unreadable row: "
 # How much is parsed at once.
-PIECE_BYTES = 2**24
+PIECE_BYTES = 2**23
 _KEPT_OF_A_LONG_ROW = 2000
 SURROGATE = re.compile("[\ud800-\udfff]")
 _HALF_A_PAIR = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)

@@ -127,7 +127,7 @@ class _Dialect:
         wrapped = r'^ObjectId\("?([0-9a-f]{24})"?\)$'  # How mongoexport writes an id.
         return [
             pc.replace_substring_regex(cells, wrapped, r"\1")
-            if arrays.may_hold(cells, b"ObjectId(")
+            if any_of(pc.starts_with(cells, "ObjectId("))
             else cells
             for cells in columns
         ]

@@ -177,11 +177,11 @@ class Field:
         cells = []
         for kind, values in self.helds:
             if kind == "text":
-                text = arrays.filled(pc.utf8_trim_whitespace(values))
-                if not arrays.may_hold(text, b'{"$'):
+                is_plain = arrays.is_plain(values)
+                text = arrays.filled(values if is_plain else pc.utf8_trim_whitespace(values))
+                if is_plain or not any_of(is_wrapper := pc.starts_with(text, '{"$')):
                     cells.append(Held(kind, text))
                     continue
-                is_wrapper = pc.starts_with(text, '{"$')
                 cells.append(Held(kind, without(text, is_wrapper)))
                 kind, values = "text", only(text, is_wrapper)
             if kind in ("text", "object", "array"):
