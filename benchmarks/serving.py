@@ -32,7 +32,7 @@ _ROUNDS, _SUM = 3, "select sum(score) from marts.items"
 _EXPORT = """
 import sys, time
 sys.path.insert(0, sys.argv[1])
-import headrace_assets.serving.exporting
+import headrace_assets.exports.exporting
 from support.serving import Marts
 marts = Marts.reopened(sys.argv[2])
 began = time.process_time()

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from headrace_assets.exports.after_build import Handover
 from headrace_assets.extract.feeds import feeds
 from headrace_assets.lake.extracted import ExtractedPages
 from headrace_assets.lake.ingest import Ingester
@@ -12,10 +13,9 @@ from headrace_assets.models.assembly import assemble
 from headrace_assets.models.graph import Graph, Key, last_good_graph
 from headrace_assets.models.leftovers import leftovers
 from headrace_assets.models.progress import Progress
+from headrace_assets.publish.publishing import Publisher
 from headrace_assets.raw.layout import tables_fed_by
 from headrace_assets.raw.loading import Loader
-from headrace_assets.serving.handover import Handover
-from headrace_assets.serving.publishing import Publisher
 from headrace_resources.dbt import DbtProject
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
@@ -23,8 +23,8 @@ from headrace_resources.warehouse import Warehouse
 from headrace_resources.warehouse.duckdb import DuckDBWarehouse
 
 if TYPE_CHECKING:
+    from headrace_assets.exports.exporting import Exporter
     from headrace_assets.extract.extracting import Extractor
-    from headrace_assets.serving.exporting import Exporter
 
 
 def extractors(project: Project) -> list["Extractor"]:
@@ -72,7 +72,7 @@ def handover(project: Project) -> Handover:
 
 
 def exporter(project: Project) -> "Exporter":
-    from headrace_assets.serving.exporting import Exporter
+    from headrace_assets.exports.exporting import Exporter
     from headrace_resources.destinations.opening import open_destination
 
     declared = {column for source in project.config.sources.values() for column in source.person}

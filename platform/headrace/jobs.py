@@ -12,13 +12,13 @@ from dagster import (
 )
 
 from headrace.run_configs import BACKFILL_JOB, EXPORT_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
+from headrace_assets.exports.assets import build_export_assets
 from headrace_assets.extract.assets import build_extract_assets
 from headrace_assets.lake.assets import build_lake_assets
 from headrace_assets.models.assets import build_model_assets
 from headrace_assets.models.graph import Graph
 from headrace_assets.raw.assets import build_raw_assets
 from headrace_assets.raw.days import first_day
-from headrace_assets.serving.assets import build_export_assets
 from headrace_assets.steps import HeadraceResource
 from headrace_assets.verification.assets import compare, rebuild_aside
 from headrace_resources.project import Project

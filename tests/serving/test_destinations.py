@@ -8,7 +8,7 @@ from decimal import Decimal
 import pyarrow.parquet
 import pytest
 
-from headrace_assets.serving.records import due_exports
+from headrace_assets.exports.records import due_exports
 from headrace_resources.destinations.segment import Segment
 from headrace_resources.errors import HeadraceError, UsageError
 from support.aws import Cloud

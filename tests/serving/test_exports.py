@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from headrace_assets.serving.exporting import forget_other_exports
-from headrace_assets.serving.records import due_exports
+from headrace_assets.exports.exporting import forget_other_exports
+from headrace_assets.exports.records import due_exports
 from headrace_resources.errors import HeadraceError, UsageError
 from support.documents import code_blocks
 from support.postgres import PASSWORD

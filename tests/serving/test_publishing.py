@@ -6,7 +6,7 @@ import duckdb
 import pytest
 
 from headrace_assets import stages
-from headrace_assets.serving import parts
+from headrace_assets.publish import parquet_files
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.project import Project
 from support.serving import Marts, items, killed
@@ -18,7 +18,7 @@ ALL = "from marts.items order by all"
 
 @pytest.fixture(autouse=True)
 def small_parts(monkeypatch):
-    monkeypatch.setattr(parts, "SMALL_ROWS", 10)
+    monkeypatch.setattr(parquet_files, "SMALL_ROWS", 10)
 
 
 def files(marts):

@@ -172,7 +172,14 @@ def killed(action, after_lines):
     def count(frame, event, _):
         nonlocal after_lines
         if not any(
-            part in frame.f_code.co_filename for part in ("_assets/serving/", "/destinations/", "/stores/")
+            part in frame.f_code.co_filename
+            for part in (
+                "_assets/publish/",
+                "_assets/exports/",
+                "/change_logs.py",
+                "/destinations/",
+                "/stores/",
+            )
         ):
             return None
         if frame.f_code.co_name.startswith("<") or frame.f_code.co_name in ("_event", "_events", "_bodies"):

@@ -1,7 +1,7 @@
 """The way out's part of an erasure, once the update and the exports have run."""
 
 from headrace_assets import stages
-from headrace_assets.serving.exporting import forget_other_exports
+from headrace_assets.exports.exporting import forget_other_exports
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
 

@@ -9,11 +9,11 @@ from headrace_assets.lake import versions
 from headrace_assets.lake.backlog import heavy_rejects
 from headrace_assets.lake.routing import Route, Router, chosen
 from headrace_assets.raw import bookkeeping
+from headrace_assets.raw.current_versions import Wanted, wanted_versions
 from headrace_assets.raw.days import note_deliveries
 from headrace_assets.raw.freshness import note_arrivals
 from headrace_assets.raw.layout import FORMAT, SHARED_TABLES
 from headrace_assets.raw.plan import LoadPlan, misshapen_sources, plan_load
-from headrace_assets.raw.wanted import Wanted, wanted_versions
 from headrace_resources.config import Config
 from headrace_resources.digests import digest
 from headrace_resources.errors import UsageError

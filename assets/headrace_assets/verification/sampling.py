@@ -10,7 +10,7 @@ from headrace_assets import stages
 from headrace_assets.models.graph import Graph, Model, read_graph
 from headrace_assets.models.outcome import Transformed
 from headrace_assets.raw import bookkeeping
-from headrace_assets.raw.wanted import wanted_versions
+from headrace_assets.raw.current_versions import wanted_versions
 from headrace_assets.verification.differences import Cause, Difference
 from headrace_assets.verification.rebuilding import reproducible
 from headrace_resources.config import Config

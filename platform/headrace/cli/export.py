@@ -11,8 +11,8 @@ from headrace.cli._output import print_rows
 from headrace.cli._running import running
 from headrace.run_configs import EXPORT_JOB, export_run_config
 from headrace_assets import stages
+from headrace_assets.exports.records import due_exports, offered
 from headrace_assets.models.graph import last_good_graph
-from headrace_assets.serving.records import due_exports, offered
 from headrace_resources.config.base import suggestion
 from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.project import Project

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from headrace.cli._common import ProjectOption, say, warn
-from headrace_assets.lake.drafting import add_source
+from headrace.drafting import add_source
 from headrace_resources.errors import UsageError
 from headrace_resources.project import CONFIG_FILE, Project
 

@@ -6,7 +6,7 @@ from dagster import AssetKey, RunRequest, RunsFilter, SensorEvaluationContext, S
 
 from headrace.run_configs import EXPORT_JOB
 from headrace.runs import UNFINISHED, unfinished_updates
-from headrace_assets.serving.records import due_exports, offered
+from headrace_assets.exports.records import due_exports, offered
 from headrace_resources.project import Project
 
 # For a run that fails before an export can note its try.

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from headrace_assets.lake.drafting import add_source
+from headrace.drafting import add_source
 from headrace_resources.errors import UsageError
 from support.projects import jsonl
 from support.reading import read

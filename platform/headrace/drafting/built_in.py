@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from headrace_assets.lake.drafting.choices import styles
-from headrace_assets.lake.drafting.sampling import SampledField
+from headrace.drafting.choices import styles
+from headrace.drafting.sampling import SampledField
 from headrace_assets.lake.reading.fields import normal
 from headrace_resources.config.sources import Source
 

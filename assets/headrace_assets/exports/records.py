@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pydantic import BaseModel
 
 from headrace_assets.lake.erased import erased_count
-from headrace_assets.serving.logs import Position
+from headrace_assets.models.change_logs import Position
 from headrace_resources.config.exports import Export
 from headrace_resources.digests import digest
 from headrace_resources.ledger import Ledger

@@ -4,9 +4,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from headrace_assets.models.change_logs import Log, logged_key, unique_key
 from headrace_assets.models.graph import Graph, Model
-from headrace_assets.serving.logs import Log, logged_key, unique_key
-from headrace_assets.serving.parts import storable
+from headrace_assets.publish.parquet_files import storable
 from headrace_resources.config.base import suggestion
 from headrace_resources.config.exports import Export
 from headrace_resources.errors import HeadraceError, UsageError, without_values

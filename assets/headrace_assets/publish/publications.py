@@ -13,7 +13,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from headrace_assets.serving.logs import Position
+from headrace_assets.models.change_logs import Position
 from headrace_resources.stores.folder import flush
 
 # A folder is named AGE=<FAR - its first millisecond>. DuckDB takes the columns from the first in name order.

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from headrace_assets.serving.acknowledged import HASH, PEOPLE, ROW, Acknowledged
-from headrace_assets.serving.differences import PLACE, Rows, as_batch
-from headrace_assets.serving.selecting import Selection
+from headrace_assets.exports.acknowledged import HASH, PEOPLE, ROW, Acknowledged
+from headrace_assets.exports.differences import PLACE, Rows, as_batch
+from headrace_assets.exports.selecting import Selection
 from headrace_resources.destinations import Changes, Destination, RefusedError, RetryLaterError
 from headrace_resources.duckdb_sql import quote
 from headrace_resources.notices import notify

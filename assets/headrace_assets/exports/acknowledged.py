@@ -10,8 +10,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from headrace_assets.serving.parts import copy, read_parquet
-from headrace_assets.serving.records import Batch, Record
+from headrace_assets.exports.records import Batch, Record
+from headrace_assets.publish.parquet_files import copy, read_parquet
 from headrace_resources.duckdb_sql import quote
 from headrace_resources.ledger import Ledger
 from headrace_resources.stores import Store

@@ -5,12 +5,12 @@ import shutil
 from collections.abc import Collection
 from pathlib import Path
 
+from headrace_assets.models.change_logs import Log, tested_positions
 from headrace_assets.models.graph import Graph, Model
 from headrace_assets.models.progress import Progress
-from headrace_assets.serving.logs import Log, tested_positions
-from headrace_assets.serving.parts import write_changes, write_whole
-from headrace_assets.serving.publications import Manifest, Publications, PublishedTable, table_folder
-from headrace_assets.serving.views import ViewsFile
+from headrace_assets.publish.parquet_files import write_changes, write_whole
+from headrace_assets.publish.publications import Manifest, Publications, PublishedTable, table_folder
+from headrace_assets.publish.views import ViewsFile
 from headrace_resources.duckdb_sql import literal
 from headrace_resources.errors import HeadraceError, UsageError, without_values
 from headrace_resources.notices import summarize

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import duckdb
 
+from headrace_assets.exports.acknowledged import Acknowledged
+from headrace_assets.exports.delivery import Delivery
+from headrace_assets.exports.differences import Rows, differences, prepare_wanted, view_of
+from headrace_assets.exports.records import Record, settings_of
+from headrace_assets.models.change_logs import Log
 from headrace_assets.models.progress import Progress
-from headrace_assets.serving.acknowledged import Acknowledged
-from headrace_assets.serving.delivery import Delivery
-from headrace_assets.serving.differences import Rows, differences, prepare_wanted, view_of
-from headrace_assets.serving.logs import Log
-from headrace_assets.serving.records import Record, settings_of
 from headrace_resources.destinations import Destination
 from headrace_resources.duckdb_sql import quote
 from headrace_resources.ledger import Ledger

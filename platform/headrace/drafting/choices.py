@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
-from headrace_assets.lake.drafting.sampling import SampledField
+from headrace.drafting.sampling import SampledField
 from headrace_assets.lake.reading.fields import normal
 from headrace_assets.lake.reading.spellings import STYLES
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from headrace_assets.serving.acknowledged import GONE, HASH, PEOPLE, ROW, Acknowledged, same_key
-from headrace_assets.serving.parts import copy, read_parquet
-from headrace_assets.serving.selecting import Selection
+from headrace_assets.exports.acknowledged import GONE, HASH, PEOPLE, ROW, Acknowledged, same_key
+from headrace_assets.exports.selecting import Selection
+from headrace_assets.publish.parquet_files import copy, read_parquet
 from headrace_resources.duckdb_sql import quote
 from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import notify

@@ -68,7 +68,7 @@ def _trial(config: Config, name: str, sample: Path) -> list[str]:
 
 
 def _drafted(config: Config, name: str, sample: Path) -> tuple[dict[str, Any], list[str]]:
-    from headrace_assets.lake.drafting import built_in, choices, sampling  # Most commands never need Arrow.
+    from headrace.drafting import built_in, choices, sampling  # Most commands never need Arrow.
 
     preset, sampled = sampling.sampled_fields(sample, name, config.limits)
     settings = preset_settings(name, preset) if preset else {}

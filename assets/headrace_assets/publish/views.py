@@ -6,7 +6,7 @@ from pathlib import Path
 
 import duckdb
 
-from headrace_assets.serving.publications import AGE, FAR, GONE, ROW, SHOWN, Manifest, table_folder
+from headrace_assets.publish.publications import AGE, FAR, GONE, ROW, SHOWN, Manifest, table_folder
 from headrace_resources.digests import digest
 from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.notices import notify

@@ -5,17 +5,17 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from headrace_assets.exports.acknowledged import FOLDER
+from headrace_assets.exports.after_build import held_logs
+from headrace_assets.exports.delivery import Delivery
+from headrace_assets.exports.differences import Rows, of_erased_people
+from headrace_assets.exports.planning import Plan, workplace
+from headrace_assets.exports.records import Record, offered, settings_of
+from headrace_assets.exports.selecting import Selection, exported_model
 from headrace_assets.lake.erased import erased_count, erased_hashes
+from headrace_assets.models.change_logs import tested_positions
 from headrace_assets.models.progress import Progress
 from headrace_assets.raw import bookkeeping
-from headrace_assets.serving.acknowledged import FOLDER
-from headrace_assets.serving.delivery import Delivery
-from headrace_assets.serving.differences import Rows, of_erased_people
-from headrace_assets.serving.handover import held_logs
-from headrace_assets.serving.logs import tested_positions
-from headrace_assets.serving.planning import Plan, workplace
-from headrace_assets.serving.records import Record, offered, settings_of
-from headrace_assets.serving.selecting import Selection, exported_model
 from headrace_resources.config.exports import DestinationSettings, Export
 from headrace_resources.destinations import Destination, EmptiedError
 from headrace_resources.destinations.opening import discreetly

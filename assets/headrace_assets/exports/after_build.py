@@ -3,10 +3,10 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
+from headrace_assets.exports.records import needed_positions, offer
+from headrace_assets.models.change_logs import Position, tested_positions
 from headrace_assets.models.progress import Progress
-from headrace_assets.serving.logs import Position, tested_positions
-from headrace_assets.serving.publishing import Publisher
-from headrace_assets.serving.records import needed_positions, offer
+from headrace_assets.publish.publishing import Publisher
 from headrace_resources.config.exports import Export
 from headrace_resources.errors import HeadraceError
 from headrace_resources.ledger import Ledger

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from headrace_assets.serving.logs import Log, logged_key
-from headrace_assets.serving.publications import GONE, ROW, Part, PublishedTable
+from headrace_assets.models.change_logs import Log, logged_key
+from headrace_assets.publish.publications import GONE, ROW, Part, PublishedTable
 from headrace_resources.duckdb_sql import literal, literals, quote
 
 # A part this small is written again with the next change, which keeps the files few.
