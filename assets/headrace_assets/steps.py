@@ -26,7 +26,7 @@ from dagster import (
 )
 
 from headrace_resources import notices
-from headrace_resources.errors import explanation
+from headrace_resources.errors import as_headrace_error, in_full, traceback_without_values
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Table
 
@@ -52,16 +52,20 @@ class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
         """Reads the configuration anew, and turns notices and errors into the run's own."""
 
         def into_log(level: int, message: str) -> None:
-            if level > logging.INFO:
+            if level > logging.INFO and level != notices.WITH_VALUES:
                 (context.log.info if level == notices.SUMMARY else context.log.warning)(message)
 
         try:
             with notices.listening(into_log):
                 yield Step(context, Project.find(Path(self.root), self.environment))
         except Exception as error:
-            if (message := explanation(error)) is None:
+            if (known := as_headrace_error(error)) is None:
                 raise
-            raise Failure(message, {"exit_status": getattr(error, "exit_status", 1)}) from None
+            if known is not error:  # The system's or an engine's error can still be due to a bug.
+                context.log.debug(traceback_without_values(error))
+            if known.values:
+                notices.show_values(in_full(known))
+            raise Failure(str(known), {"exit_status": known.exit_status}) from None
 
 
 def column_schema(

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 # What a step has done, between progress (INFO) and warnings. dbt's own lines are DEBUG.
 SUMMARY = 25
+# A notice that may quote rows. It is below WARNING, so that only the terminal's handler shows it.
+WITH_VALUES = 27
 _LISTED = 20
 
 logger = logging.getLogger("headrace")
@@ -16,6 +18,11 @@ logger.propagate = False
 def notify(message: str, *, passing: bool = False) -> None:
     """A passing notice is progress; the next one may replace it. Any other is a warning."""
     logger.log(logging.INFO if passing else logging.WARNING, "%s", message)
+
+
+def show_values(message: str) -> None:
+    """Tells only someone at a terminal, because the message may quote rows."""
+    logger.log(WITH_VALUES, "%s", message)
 
 
 def summarize(message: str) -> None:

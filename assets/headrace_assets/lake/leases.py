@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 
+from headrace_resources.errors import with_values
 from headrace_resources.ledger import Job, Ledger, Status
 from headrace_resources.ledger.owners import died_here, renewed, run_of
 from headrace_resources.ledger.owners import new_owner as new_owner
@@ -25,7 +26,8 @@ def claimable(ledger: Ledger) -> list[Job]:
     return list({job.path: job for job in pending if is_claimable(job)}.values())
 
 
-def failed(job: Job, error: str, *, retryable: bool = False) -> Job:
+def failed(job: Job, error: str, *, values: str | None = None, retryable: bool = False) -> Job:
+    error = with_values(error, values)
     return replace(job, status=Status.FAILURE, error=error, retryable=retryable, owner=None, unloaded=True)
 
 

@@ -5,6 +5,8 @@ import io
 import os
 import pkgutil
 import sys
+import tempfile
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,7 +15,7 @@ import typer
 from typer.core import TyperGroup
 
 from headrace.cli._common import show_notices, warn
-from headrace_resources.errors import explanation
+from headrace_resources.errors import as_headrace_error, in_full, traceback_without_values
 
 
 class _Commands(TyperGroup):
@@ -41,6 +43,14 @@ def _options(
         os.environ["HEADRACE_PROJECT"] = str(project.resolve())
 
 
+def _log_traceback(error: Exception) -> None:
+    """The system's or an engine's error can still be due to a bug. A full disk gets no log."""
+    with suppress(OSError):
+        with tempfile.NamedTemporaryFile("w", prefix="headrace-error-", suffix=".log", delete=False) as log:
+            log.write(traceback_without_values(error))
+        warn(f"Where it happened is logged in {log.name}")
+
+
 def main() -> None:
     # Importing Dagster makes millions of objects that live to the end; frequent collection only slows it.
     gc.set_threshold(200_000, 20, 100)
@@ -50,9 +60,11 @@ def main() -> None:
     try:
         app()
     except Exception as error:
-        if (message := explanation(error)) is None:
+        if (known := as_headrace_error(error)) is None:
             raise
-        warn(f"Error: {message}")
-        sys.exit(getattr(error, "exit_status", 1))
+        if known is not error:
+            _log_traceback(error)
+        warn(f"Error: {in_full(known)}")
+        sys.exit(known.exit_status)
     finally:
         gc.freeze()

@@ -63,7 +63,7 @@ class _Terminal(logging.Handler):
     _last_progress = time.monotonic()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if record.levelno >= logging.WARNING:
+        if record.levelno >= notices.WITH_VALUES:
             warn(record.getMessage())
         elif record.levelno == notices.SUMMARY:  # Said once the work is done.
             return

@@ -9,7 +9,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from google.api_core.exceptions import GoogleAPICallError, GoogleAPIError
+from google.api_core.exceptions import BadRequest, GoogleAPICallError, GoogleAPIError
 from google.auth.exceptions import GoogleAuthError
 from google.cloud import bigquery
 from requests import RequestException
@@ -34,6 +34,13 @@ def _cause(error: Exception) -> str:
     return str(first.get("message", error.message))
 
 
+def _may_quote_rows(error: Exception) -> bool:
+    """Whatever a statement's own SQL or data causes is a bad request. Rights and quotas have other codes."""
+    return isinstance(error, BadRequest) and not any(
+        detail.get("reason") == OVER_THE_CAP for detail in error.errors
+    )
+
+
 @contextmanager
 def explained() -> Iterator[None]:
     try:
@@ -44,6 +51,8 @@ def explained() -> Iterator[None]:
             f"`gcloud auth application-default login`: {error.args[0]}"
         ) from None
     except (GoogleAPIError, RequestException) as error:
+        if _may_quote_rows(error):
+            raise HeadraceError("BigQuery refused a statement", values=_cause(error)) from None
         raise HeadraceError(f"BigQuery: {_cause(error)}") from None
 
 

@@ -47,8 +47,10 @@ class DuckDBWarehouse(Warehouse):
                 self._connection.execute("set TimeZone = 'UTC'; set enable_progress_bar = false")
             assert self._connection
             yield self._connection
-        except duckdb.Error as error:
+        except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
             raise HeadraceError(str(error)) from None
+        except duckdb.Error as error:
+            raise HeadraceError(f"DuckDB raised {type(error).__name__}", values=str(error)) from None
         finally:
             if outer is None and self._connection:
                 self._connection.close()
