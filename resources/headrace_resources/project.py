@@ -10,9 +10,10 @@ from headrace_resources.config import Config
 from headrace_resources.config.exports import Export
 from headrace_resources.config.loading import load_config
 from headrace_resources.errors import UsageError
-from headrace_resources.lake import FORMAT, paired, require_format
+from headrace_resources.lake import LEDGER_ENVIRONMENT, paired
 from headrace_resources.ledger import Ledger
 from headrace_resources.ledger.sqlite import SqliteLedger
+from headrace_resources.migrations import migrate_ledger
 from headrace_resources.stores import Store
 from headrace_resources.stores.folder import FolderStore
 
@@ -89,9 +90,9 @@ class Project:
             raise UsageError(f"cannot use the ledger {place}; give a file or dynamodb://table")
         else:
             ledger = SqliteLedger(Path(place))
-        require_format(int(ledger.first_note("format", str(FORMAT))), f"the ledger {place}")
-        if (owner := ledger.first_note("environment", self.environment)) != self.environment:
+        if (owner := LEDGER_ENVIRONMENT.write_once(ledger, self.environment)) != self.environment:
             raise UsageError(f"the ledger {place} belongs to {owner}; give {self.environment} its own ledger")
+        migrate_ledger(ledger)
         return ledger
 
     @cached_property

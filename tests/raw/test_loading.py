@@ -177,12 +177,12 @@ def test_a_newer_format_or_a_lost_ledger_is_refused(sandbox):
     sandbox.load()
     identity = sandbox.root / "data/dev/lake/_headrace.json"
     ours = identity.read_text()
-    identity.write_text(json.dumps(json.loads(ours) | {"format": 2}))
-    with pytest.raises(UsageError, match=r"lake .* has format 2"):
+    identity.write_text(json.dumps(json.loads(ours) | {"format": 3}))
+    with pytest.raises(UsageError, match=r"lake .* has format 3"):
         sandbox.load()
     identity.write_text(ours)
-    sandbox.project.ledger.set_note("format", "2")
-    with pytest.raises(UsageError, match=r"ledger .* has format 2"):
+    sandbox.project.ledger.set_note("format", "3")
+    with pytest.raises(UsageError, match=r"ledger .* has format 3"):
         sandbox.load()
     for file in sandbox.root.glob("data/dev/ledger.sqlite*"):
         file.unlink()

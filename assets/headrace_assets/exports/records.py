@@ -1,6 +1,5 @@
 """How each export stands. It is in the ledger, so that telling what is due needs no warehouse."""
 
-import json
 import time
 from collections.abc import Mapping
 
@@ -11,8 +10,9 @@ from headrace_assets.models.change_logs import Position
 from headrace_resources.config.exports import Export
 from headrace_resources.digests import digest
 from headrace_resources.ledger import Ledger
+from headrace_resources.stored import Note
 
-_OFFERED = "exportable"
+_OFFERED = Note("exportable", dict[str, Position], default=dict)
 _FIRST_REST_SECONDS, _LONGEST_REST_SECONDS = 30, 900
 _CLOCK_SECONDS = 3600
 
@@ -48,10 +48,10 @@ class Record(BaseModel):
 
     @classmethod
     def of(cls, ledger: Ledger, name: str) -> "Record":
-        return cls.model_validate_json(ledger.note(f"export:{name}") or "{}")
+        return _RECORD.of(name).read(ledger)
 
     def save(self, ledger: Ledger, name: str) -> None:
-        ledger.set_note(f"export:{name}", self.model_dump_json())
+        _RECORD.of(name).write(ledger, self)
 
     @property
     def is_resting(self) -> bool:
@@ -63,18 +63,21 @@ class Record(BaseModel):
         return time.time() < max(self.tried_at + rest, self.not_before)
 
 
+_RECORD = Note("export:{}", Record, default=Record)
+
+
 def settings_of(export: Export) -> str:
     return digest(export.model_dump())
 
 
 def offer(ledger: Ledger, tested: Mapping[str, Position]) -> None:
     """Notes, by model, what has passed its tests."""
-    if ledger.note(_OFFERED) != (text := json.dumps(tested, sort_keys=True)):
-        ledger.set_note(_OFFERED, text)
+    if offered(ledger) != tested:
+        _OFFERED.write(ledger, dict(sorted(tested.items())))
 
 
 def offered(ledger: Ledger) -> dict[str, Position]:
-    return {model: (found[0], found[1]) for model, found in json.loads(ledger.note(_OFFERED) or "{}").items()}
+    return _OFFERED.read(ledger)
 
 
 def due_exports(exports: Mapping[str, Export], ledger: Ledger, *, is_unattended: bool = False) -> list[str]:

@@ -33,8 +33,8 @@ class Scan:
 
 def requeued(job: Job) -> Job:
     """Also takes the lease from a worker that is busy with older content."""
-    fresh = replace(job, attempts=0, interruptions=0, outgrown_gib=None)
-    return replace(fresh, status=Status.IN_QUEUE, error=None, owner=None, queued_at=time.time())
+    fresh = replace(job, attempts=0, interruptions=0, outgrown_gib=None, error=None, error_values=None)
+    return replace(fresh, status=Status.IN_QUEUE, owner=None, queued_at=time.time())
 
 
 def gone(job: Job) -> Job:

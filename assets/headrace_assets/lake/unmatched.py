@@ -1,17 +1,16 @@
 """The landing files that match no source. They have no job, so the last listing's are kept in a note."""
 
-import json
-
 from headrace_assets.lake.routing import Router
 from headrace_resources.ledger import Ledger
+from headrace_resources.stored import Note
 
-_NOTE = "unmatched"
+_UNMATCHED = Note("unmatched", list[str], default=list)
 # With keys of 1 KB, this stays within DynamoDB's item.
 MOST_KEPT = 200
 
 
 def unmatched_files(ledger: Ledger) -> list[str]:
-    return list(json.loads(ledger.note(_NOTE) or "[]"))
+    return _UNMATCHED.read(ledger)
 
 
 def note_unmatched(ledger: Ledger, paths: list[str], after: str, through: str | None) -> None:
@@ -19,7 +18,7 @@ def note_unmatched(ledger: Ledger, paths: list[str], after: str, through: str | 
     known = unmatched_files(ledger)
     elsewhere = [path for path in known if path <= after or (through is not None and path > through)]
     if (found := sorted({*elsewhere, *paths})[:MOST_KEPT]) != known:
-        ledger.set_note(_NOTE, json.dumps(found, ensure_ascii=False))
+        _UNMATCHED.write(ledger, found)
 
 
 def strays_of(source: str, paths: list[str], router: Router) -> list[str]:

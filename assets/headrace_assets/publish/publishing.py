@@ -11,6 +11,7 @@ from headrace_assets.models.progress import Progress
 from headrace_assets.publish.parquet_files import write_changes, write_whole
 from headrace_assets.publish.publications import Manifest, Publications, PublishedTable, table_folder
 from headrace_assets.publish.views import ViewsFile
+from headrace_assets.raw.marks import DONE
 from headrace_resources.duckdb_sql import literal
 from headrace_resources.errors import HeadraceError, UsageError, without_values
 from headrace_resources.notices import summarize
@@ -29,7 +30,7 @@ def _stamps(progress: Progress) -> dict[str, str]:
     """Of the marts that are fit to publish. Each changes with its table."""
     tested, behind = tested_positions(progress), progress.behind()
     return {
-        name: str(tested[name]) if model.materialized == "exact" else progress.marks[f"done:{model.id}"]
+        name: str(tested[name]) if model.materialized == "exact" else DONE.of(model.id).read(progress.marks)
         for name, model in _marts(progress.graph).items()
         if (name in tested if model.materialized == "exact" else model.id not in behind)
         and ("marts", name) in progress.tables

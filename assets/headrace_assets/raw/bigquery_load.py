@@ -7,6 +7,7 @@ from typing import TypeVar
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.bigquery_upload import PART, upload_all, work_table
 from headrace_assets.raw.layout import MESSAGE_HASH, in_lake
+from headrace_assets.raw.marks import LOAD_TOKEN
 from headrace_assets.raw.plan import LoadPlan, SourceLoad
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse
@@ -113,7 +114,7 @@ class LoadSql:
         unchanged = (
             f"select if(coalesce(max(value), '') = {literal(planned_on)}, true, "
             f"error('another load has committed meanwhile; run again')) "
-            f"from {self._raw('_marks')} where name = 'load'"
+            f"from {self._raw('_marks')} where name = '{LOAD_TOKEN.name}'"
         )
         groups = transactions(self._changes())
         unfinished = [source.name for source in self.plan.sources if source.afresh or len(groups) > 1]
@@ -133,7 +134,7 @@ class LoadSql:
 def apply(warehouse: BigQueryWarehouse, plan: LoadPlan, lake: Store) -> None:
     with warehouse.session(write=True):
         # The session remembers the answer that the plan was made from.
-        planned_on = bookkeeping.marks(warehouse).get("load", "")
+        planned_on = LOAD_TOKEN.read(bookkeeping.marks(warehouse))
         upload_all(warehouse, plan, lake)
         for script in LoadSql(warehouse, plan).scripts(planned_on):
             warehouse.write(script, "load")

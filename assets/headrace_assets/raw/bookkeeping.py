@@ -9,7 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from headrace_assets.raw.layout import ROW_PLACE
+from headrace_assets.raw.marks import STORED_FORMAT
 from headrace_resources.errors import HeadraceError
+from headrace_resources.migrations import FORMAT
+from headrace_resources.stored import MarkTexts
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse
 
@@ -91,13 +94,15 @@ def _positions(inputs: str) -> dict[str, tuple[str, int]]:
 
 
 def builds(warehouse: Warehouse) -> dict[str, Build]:
-    """Also of a warehouse that is yet to be migrated."""
+    """The newest build of each table. None count in a warehouse that is yet to be migrated."""
+    if STORED_FORMAT.read(marks(warehouse)) < FORMAT:
+        return {}
     return {
         row["name"]: Build(
             row["build"],
             row["generation"],
             row["version"],
-            row.get("repaired", 0),
+            row["repaired"],
             row["fingerprint"],
             _positions(row["inputs"]),
         )
@@ -129,7 +134,7 @@ def recording_loads(warehouse: Warehouse, loads: Mapping[str, Build | None]) -> 
     )
 
 
-def marks(warehouse: Warehouse) -> dict[str, str]:
+def marks(warehouse: Warehouse) -> MarkTexts:
     return {row["name"]: row["value"] for row in _whole(warehouse, "_marks")}
 
 

@@ -12,15 +12,22 @@ from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.current_versions import Wanted, wanted_versions
 from headrace_assets.raw.days import note_deliveries
 from headrace_assets.raw.freshness import note_arrivals
-from headrace_assets.raw.layout import FORMAT, SHARED_TABLES
+from headrace_assets.raw.layout import SHARED_TABLES
+from headrace_assets.raw.marks import ENVIRONMENT, LEDGER_ID, LOAD_TOKEN, STORED_FORMAT
 from headrace_assets.raw.plan import LoadPlan, misshapen_sources, plan_load
 from headrace_resources.config import Config
 from headrace_resources.digests import digest
 from headrace_resources.errors import UsageError
+from headrace_resources.lake import LEDGER_ENVIRONMENT, PAIRING_ID
 from headrace_resources.ledger import Job, Ledger, Version
+from headrace_resources.migrations import FORMAT, migrate_warehouse
 from headrace_resources.notices import listing, notify
+from headrace_resources.stored import Note
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse
+
+# A digest of the warehouse's state and the settings after the last load.
+LAST_LOAD = Note("warehouse", str, default=str)
 
 
 @dataclass(frozen=True)
@@ -90,7 +97,7 @@ class Loader:
     def __init__(self, config: Config, ledger: Ledger, lake: Store, warehouse: Warehouse) -> None:
         self._config, self._ledger, self._lake, self._warehouse = config, ledger, lake, warehouse
 
-    def _step_token(self, load_token: str | None) -> str:
+    def _step_token(self, load_token: str) -> str:
         """The `unloaded` flags only tell the whole story for the same warehouse state and settings."""
         sources = {
             name: [versions.typing_digest(self._config, name), source.model_dump(exclude={"description"})]
@@ -100,35 +107,31 @@ class Loader:
 
     def is_in_step(self) -> bool:
         with self._warehouse.session():
-            token = self._step_token(bookkeeping.marks(self._warehouse).get("load"))
-            is_same = self._ledger.note("warehouse") == token
+            token = self._step_token(LOAD_TOKEN.read(bookkeeping.marks(self._warehouse)))
+            is_same = LAST_LOAD.read(self._ledger) == token
             return is_same and not misshapen_sources(self._warehouse, self._config)
 
     def is_due(self) -> bool:
         return any(self._ledger.unloaded()) or not self.is_in_step()
 
     def claim_warehouse(self) -> None:
-        """Makes it ready, unless it is another environment's or another project's."""
+        """Creates or migrates the bookkeeping tables. Refuses another environment's or project's."""
         warehouse, ledger = self._warehouse, self._ledger
-        ours = {
-            "environment": ledger.note("environment") or "",
-            "ledger": ledger.note("id") or "",
-            "format": str(FORMAT),
-        }
         warehouse.create_missing("raw", SHARED_TABLES)
         marks = bookkeeping.marks(warehouse)
-        if "format" not in marks:
-            warehouse.execute(bookkeeping.setting_marks(warehouse, ours))
-        elif marks["format"] == "1" and all(marks[name] == ours[name] for name in ("environment", "ledger")):
-            # Its change logs lack the rows' values. With no builds on record, all is made anew from the lake.
-            warehouse.drop_tables([("raw", "_builds")])
-            warehouse.create_missing("raw", SHARED_TABLES)
-            warehouse.execute(bookkeeping.setting_marks(warehouse, ours))
-        elif other := next((name for name in ours if marks[name] != ours[name]), None):
-            raise UsageError(
-                f"the warehouse {warehouse.url} was built with another {other} ({marks[other]}); point "
-                "`warehouse` elsewhere, or delete it to have it filled from this lake"
-            )
+        ours = STORED_FORMAT.set_to(FORMAT)
+        for mark, note in ((ENVIRONMENT, LEDGER_ENVIRONMENT), (LEDGER_ID, PAIRING_ID)):
+            found, expected = mark.read(marks), note.read(ledger)
+            if found and found != expected:
+                raise UsageError(
+                    f"the warehouse {warehouse.url} was built with another {mark.name} ({found}); point "
+                    "`warehouse` elsewhere, or delete it to have it filled from this lake"
+                )
+            ours |= mark.set_to(expected)
+        if not ours.items() <= marks.items():
+            migrated = migrate_warehouse(warehouse, marks, STORED_FORMAT.read(marks))
+            warehouse.create_missing("raw", SHARED_TABLES)  # A migration may have dropped one.
+            warehouse.execute(bookkeeping.setting_marks(warehouse, migrated | ours))
 
     def _jobs(self, whole: bool) -> list[Job]:
         ledger, sources = self._ledger, self._config.active_sources
@@ -185,7 +188,7 @@ class Loader:
                 notify(f"Loading {len(added):,} files", passing=True)
                 note_deliveries(ledger, (version.day for version in wanted.versions.values() if version))
                 self._apply(plan)
-                ledger.set_note("warehouse", self._step_token(plan.token))
+                LAST_LOAD.write(ledger, self._step_token(plan.token))
                 self._name_what_is_missed(jobs if whole else [], wanted, withdrawn)
             note_arrivals(ledger, (job for job in news if job.path in counted))
             fresh = {path: version for path, version in counted.items() if path in added or version.profile}

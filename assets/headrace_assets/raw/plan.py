@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.bookkeeping import Build, HeldFile
 from headrace_assets.raw.layout import FORMAT, logged_columns, raw_columns
+from headrace_assets.raw.marks import LOAD_COUNT, LOAD_TOKEN, RAW_TABLES
 from headrace_resources.config import Config
 from headrace_resources.digests import digest
 from headrace_resources.ledger import Version
@@ -45,7 +46,7 @@ class LoadPlan:
     dropped_sources: list[str]
     # Bookkeeping statements that commit with the rows.
     records: list[str]
-    # Names this state of raw; the mark `load` holds it once the load has committed.
+    # Names this state of raw; the mark LOAD_TOKEN holds it once the load has committed.
     token: str
     # How many loads the warehouse has then had.
     number: int
@@ -137,8 +138,8 @@ def plan_load(
 
     owned = sorted(table for name, layout in layouts.items() for table in _tables_of(name, layout))
     marks = bookkeeping.marks(warehouse)
-    number = int(marks.get("loads", 0)) + 1
-    dropped = sorted(set(marks.get("tables", "").split()).difference(owned))
+    number = LOAD_COUNT.read(marks) + 1
+    dropped = sorted(set(RAW_TABLES.read(marks)).difference(owned))
     dropped_sources = [table.removeprefix("_changes_raw_") for table in dropped if table.startswith("_")]
     records = [
         *bookkeeping.recording_loads(warehouse, loads | dict.fromkeys(dropped_sources)),
@@ -148,7 +149,7 @@ def plan_load(
             (file for files in added.values() for file in files),
         ),
         *bookkeeping.setting_marks(
-            warehouse, {"load": token, "loads": str(number), "tables": " ".join(owned)}
+            warehouse, LOAD_TOKEN.set_to(token) | LOAD_COUNT.set_to(number) | RAW_TABLES.set_to(owned)
         ),
     ]
     return LoadPlan(sources, dropped, dropped_sources, records, token, number)

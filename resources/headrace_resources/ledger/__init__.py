@@ -36,7 +36,7 @@ class Ledger(ABC):
 
     @abstractmethod
     def note(self, name: str) -> str | None:
-        """A small named value that belongs to the ledger as a whole."""
+        """The text of a note. Read and write notes through `stored.Note`, which gives them types."""
 
     @abstractmethod
     def set_note(self, name: str, value: str) -> None: ...

@@ -52,6 +52,8 @@ class Job:
     interruptions: int = 0
     outgrown_gib: int | None = None
     error: str | None = None
+    # What the error quotes from the file. Only the terminal shows it.
+    error_values: str | None = None
     # The failure was not the content's fault, so another run may succeed.
     retryable: bool = False
     owner: str | None = None
