@@ -28,7 +28,7 @@ def test_each_country_is_a_feed_and_needs_no_variable_to_load(sandbox, source, c
     [
         ({"mongodb": MONGODB | {"uri": "mongodb://me:hunter2@host/"}}, "it holds a password"),
         ({"mongodb": "mongodb://me:hunter2@host/"}, "expected uri, database and collection"),
-        ({"mongodb": SHARED}, "every country would get the same documents"),
+        ({"mongodb": SHARED}, "every country would get the same records"),
         ({"mongodb": MONGODB | {"countries": ["xx"]}}, "'xx' is not in countries"),
         ({"mongodb": SHARED, "country_field": "c"}, "names no country"),
         ({"mongodb": MONGODB, "key": "n"}, "names only the _id"),
