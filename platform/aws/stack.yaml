@@ -41,6 +41,10 @@ Parameters:
     Type: String
     Default: ""
     Description: The ARN of a Secrets Manager secret that holds a Postgres export's URL, which the daemon gets as APP_DATABASE
+  SourceDatabaseSecret:
+    Type: String
+    Default: ""
+    Description: The ARN of a Secrets Manager secret that holds a Postgres source's URL, which the daemon gets as SOURCE_DATABASE
   SegmentKeySecret:
     Type: String
     Default: ""
@@ -53,6 +57,7 @@ Conditions:
   HasSlack: !Not [!Equals [!Ref SlackWebhookSecret, ""]]
   HasMongo: !Not [!Equals [!Ref MongoUriSecret, ""]]
   HasAppDatabase: !Not [!Equals [!Ref AppDatabaseSecret, ""]]
+  HasSourceDatabase: !Not [!Equals [!Ref SourceDatabaseSecret, ""]]
   HasSegment: !Not [!Equals [!Ref SegmentKeySecret, ""]]
   HasLandingKey: !Not [!Equals [!Ref LandingKeyArn, ""]]
   MakesEndpoints: !Not [!Equals [!Join ["", !Ref PrivateRouteTables], ""]]
@@ -318,6 +323,7 @@ Resources:
                   - !If [HasSlack, !Ref SlackWebhookSecret, !Ref "AWS::NoValue"]
                   - !If [HasMongo, !Ref MongoUriSecret, !Ref "AWS::NoValue"]
                   - !If [HasAppDatabase, !Ref AppDatabaseSecret, !Ref "AWS::NoValue"]
+                  - !If [HasSourceDatabase, !Ref SourceDatabaseSecret, !Ref "AWS::NoValue"]
                   - !If [HasSegment, !Ref SegmentKeySecret, !Ref "AWS::NoValue"]
 
   WorkerRole:
@@ -495,6 +501,7 @@ Resources:
             - !If [HasSlack, {Name: SLACK_WEBHOOK_URL, ValueFrom: !Ref SlackWebhookSecret}, !Ref "AWS::NoValue"]
             - !If [HasMongo, {Name: MONGO_URI, ValueFrom: !Ref MongoUriSecret}, !Ref "AWS::NoValue"]
             - !If [HasAppDatabase, {Name: APP_DATABASE, ValueFrom: !Ref AppDatabaseSecret}, !Ref "AWS::NoValue"]
+            - !If [HasSourceDatabase, {Name: SOURCE_DATABASE, ValueFrom: !Ref SourceDatabaseSecret}, !Ref "AWS::NoValue"]
             - !If [HasSegment, {Name: SEGMENT_KEY, ValueFrom: !Ref SegmentKeySecret}, !Ref "AWS::NoValue"]
 
   WebTask:

@@ -1,4 +1,4 @@
-"""Deletes old runs and superseded lake files. Dagster's own `retention` setting deletes old ticks."""
+"""Deletes Headrace's old runs and superseded lake files. Dagster's `retention` deletes old ticks."""
 
 import shutil
 from collections.abc import Iterator
@@ -17,7 +17,7 @@ from dagster import (
     op,
 )
 
-from headrace.runs import FINISHED
+from headrace.runs import FINISHED, own_runs
 from headrace_assets.lake.cleaning import delete_superseded
 from headrace_assets.steps import HeadraceResource
 
@@ -34,7 +34,9 @@ def _later_materializations(instance: DagsterInstance, run_id: str) -> Iterator[
 def delete_old_runs(instance: DagsterInstance, before: datetime) -> int:
     """Keeps a run that is a partition's latest, because the partition would show as missing without it."""
     deleted = 0
-    for run_id in instance.get_run_ids(RunsFilter(statuses=FINISHED, updated_before=before)):
+    for record in own_runs(instance, RunsFilter(statuses=FINISHED, updated_before=before)):
+        run_id = record.dagster_run.run_id
+        instance.compute_log_manager.delete_logs(prefix=[run_id])
         shutil.rmtree(Path(instance.storage_directory(), run_id), ignore_errors=True)
         if all(_later_materializations(instance, run_id)):
             instance.delete_run(run_id)
@@ -60,7 +62,10 @@ def delete_versions(context: OpExecutionContext, headrace: HeadraceResource) -> 
     context.log.info("Deleted %d lake files that were superseded over %d days ago.", deleted, days)
 
 
-@job(executor_def=in_process_executor, description="Deletes old runs, and lake files that no longer count.")
+@job(
+    executor_def=in_process_executor,
+    description="Deletes Headrace's old runs, and lake files that no longer count.",
+)
 def clean_up() -> None:
     delete_runs()
     delete_versions()

@@ -19,8 +19,8 @@ run_queue:
 
 run_monitoring:
   enabled: true
-  # A run whose daemon was killed while launching it holds up the next update for this long.
-  start_timeout_seconds: 120
+  # Only for a start that hangs. The dispatcher fails a run sooner if nothing is starting it any more.
+  start_timeout_seconds: 1800
   poll_interval_seconds: 15
   max_resume_run_attempts: 0
   free_slots_after_run_end_seconds: 10

@@ -13,7 +13,7 @@ from headrace_resources.project import Project
 
 
 def build_definitions(project: Project) -> Definitions:
-    """Headrace's own. They set no executor, so they merge with any project's."""
+    """Headrace's definitions, without `defs/`. They set no executor, so they merge with a team's."""
     graph = last_good_graph(stages.dbt_project(project))
     pipeline = pipeline_definitions(project, graph)
     sensors = [*build_sensors(project, pipeline, graph), *build_alert_sensors(project)]
@@ -25,6 +25,6 @@ def build_definitions(project: Project) -> Definitions:
 @definitions
 def defs() -> Definitions:
     project = Project.find()
-    merged = with_own_code(build_definitions(project), project.root)
+    merged = with_own_code(build_definitions(project), project)
     # Steps take turns at the warehouse anyway, so a process for each would only add start-up.
     return merged if merged.executor else Definitions.merge(merged, Definitions(executor=in_process_executor))

@@ -1,35 +1,36 @@
-"""The embedded instance's storage. It extends private classes of Dagster, which is therefore pinned.
+"""The embedded instance, and an event log for it that is faster than Dagster's stock one on SQLite.
 
-The SQLite event log keeps its connections open. The stock storage builds an engine and compiles its SQL anew
-for each statement, which costs more than all else in a run that records a few hundred partitions and checks.
+The stock storage builds an engine and compiles its SQL anew for each statement, which costs more than all
+else in a run that records a few hundred partitions and checks. `PooledEventLogStorage` keeps its connections
+open, by overriding private methods. With a Dagster in which those differ, the instance uses the stock class,
+on the same file.
 """
 
+import inspect
 import json
-import logging
-import sys
 import threading
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from importlib import import_module
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy
 from dagster import DagsterInstance, EventLogEntry
-from dagster._core.event_api import EventHandlerFn
 from dagster._core.instance.ref import InstanceRef
-from dagster._core.storage.compute_log_manager import CapturedLogContext, ComputeIOType
-from dagster._core.storage.event_log.polling_event_watcher import SqlPollingEventWatcher
 from dagster._core.storage.event_log.sqlite.consolidated_sqlite_event_log import (
     ConsolidatedSqliteEventLogStorage,
 )
-from dagster._core.storage.local_compute_log_manager import LocalComputeLogManager
 from dagster._serdes import ConfigurableClassData
 
-from headrace_resources import notices
+from headrace.run_logs import NoticeLogManager
+
+if TYPE_CHECKING:
+    from dagster._core.event_api import EventHandlerFn
 
 _BUSY_SECONDS = 120
+_WATCHER_MODULE = "dagster._core.storage.event_log.polling_event_watcher"
 
 
 class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
@@ -55,7 +56,7 @@ class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
 
     @cached_property
     def _found(self) -> set[str]:
-        """The stock storage inspects its tables anew for each event. Migrations only add to them."""
+        """The tables and columns known to exist. Migrations only add to them."""
         return set()
 
     def has_table(self, table_name: str) -> bool:
@@ -79,13 +80,13 @@ class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
 
     # The stock watcher waits for the database file to change, but open connections write to its WAL.
     @cached_property
-    def _watcher(self) -> SqlPollingEventWatcher:
-        return SqlPollingEventWatcher(self)
+    def _watcher(self) -> Any:
+        return import_module(_WATCHER_MODULE).SqlPollingEventWatcher(self)
 
-    def watch(self, run_id: str, cursor: str | None, callback: EventHandlerFn) -> None:
+    def watch(self, run_id: str, cursor: str | None, callback: "EventHandlerFn") -> None:
         self._watcher.watch_run(run_id, cursor, callback)
 
-    def end_watch(self, run_id: str, handler: EventHandlerFn) -> None:
+    def end_watch(self, run_id: str, handler: "EventHandlerFn") -> None:
         self._watcher.unwatch_run(run_id, handler)
 
     def dispose(self) -> None:
@@ -93,37 +94,30 @@ class PooledEventLogStorage(ConsolidatedSqliteEventLogStorage):
         self._engine.dispose()
 
 
-class NoticeLogManager(LocalComputeLogManager):
-    """A run's stdout is dbt's log and Headrace's notices. Capturing the real one would cost two processes."""
+def _parameters(method: Any) -> list[str] | None:
+    return list(inspect.signature(method).parameters) if callable(method) else None
 
-    @classmethod
-    def from_config_value(
-        cls, inst_data: ConfigurableClassData | None, config_value: Any
-    ) -> "NoticeLogManager":
-        return cls(inst_data=inst_data, **config_value)  # The stock method names its own class.
 
-    @contextmanager
-    def capture_logs(self, log_key: Sequence[str]) -> Generator[CapturedLogContext, None, None]:
-        with self.open_log_stream(log_key, ComputeIOType.STDOUT) as file:
+def _event_log_class() -> type:
+    """The pooled storage if each of its methods still overrides one with the same parameters."""
+    stock = ConsolidatedSqliteEventLogStorage
+    overrides = {name: method for name, method in vars(PooledEventLogStorage).items() if callable(method)}
+    fits = all(
+        _parameters(method) == _parameters(getattr(stock, name, None)) for name, method in overrides.items()
+    )
+    return (
+        PooledEventLogStorage
+        if fits and hasattr(stock, "get_db_path") and find_spec(_WATCHER_MODULE)
+        else stock
+    )
 
-            def write(level: int, message: str) -> None:
-                if level != logging.INFO:
-                    print(f"{datetime.now(UTC):%H:%M:%S}  {message}", file=file, flush=True)
 
-            with notices.listening(write):
-                yield CapturedLogContext(log_key)
-        Path(self.complete_artifact_path(log_key)).touch()  # type: ignore[no-untyped-call]
+def _in_folder(kind: type, folder: str) -> ConfigurableClassData:
+    return ConfigurableClassData(kind.__module__, kind.__name__, json.dumps({"base_dir": folder}))
 
 
 class EmbeddedInstance(DagsterInstance):
     """Named by `instance_class`, the one setting that can pick a storage without an absolute path."""
-
-    def __init__(self, *arguments: Any, **named: Any) -> None:
-        super().__init__(*arguments, **named)
-        if "dagster._daemon.daemon" in sys.modules:  # Commands do not wait for that import.
-            from headrace.sensor_loop import quicken
-
-            quicken()
 
     @classmethod
     def config_schema(cls) -> Mapping[str, Any]:
@@ -132,14 +126,9 @@ class EmbeddedInstance(DagsterInstance):
     @staticmethod
     def config_defaults(base_dir: str) -> Mapping[str, ConfigurableClassData | None]:
         stock = InstanceRef.config_defaults(base_dir)
-        events = ConfigurableClassData(
-            __name__, PooledEventLogStorage.__name__, json.dumps({"base_dir": f"{base_dir}/history"})
-        )
         parts = {"run_storage": stock["run_storage"], "schedule_storage": stock["schedule_storage"]}
-        parts["event_log_storage"] = events
+        parts["event_log_storage"] = _in_folder(_event_log_class(), f"{base_dir}/history")
         composite = json.dumps({name: part._asdict() for name, part in parts.items() if part})
         storage = ConfigurableClassData("dagster._core.storage.legacy_storage", "CompositeStorage", composite)
-        logs = ConfigurableClassData(
-            __name__, NoticeLogManager.__name__, json.dumps({"base_dir": f"{base_dir}/storage"})
-        )
+        logs = _in_folder(NoticeLogManager, f"{base_dir}/storage")
         return {**stock, **parts, "storage": storage, "compute_logs": logs}

@@ -12,11 +12,14 @@ from headrace_resources.project import Project
 
 _SETTINGS = Path(__file__).with_name("dagster.yaml")
 # What earlier releases wrote. A copy that nobody has edited is renewed.
-_EARLIER_SETTINGS = {"22f055e7155b2402a3287fed93f39054e645357f3c398816e0681e99d7bbc192"}
+_EARLIER_SETTINGS = {
+    "22f055e7155b2402a3287fed93f39054e645357f3c398816e0681e99d7bbc192",
+    "a3404c9849ac2b68e33d8a5e0e24e03e02e32ab50e98dacc0912c9cd5c082a00",
+}
 
 
 def instance_home(project: Project) -> Path:
-    """DAGSTER_HOME if that is set. Else a folder that gets its settings once; they can then be edited."""
+    """DAGSTER_HOME if that is set. Otherwise the project's own folder, whose settings the user may edit."""
     if home := os.environ.get("DAGSTER_HOME"):
         return Path(home)
     folder = project.work_folder / "dagster"
@@ -29,7 +32,7 @@ def instance_home(project: Project) -> Path:
 
 
 def _create(folder: Path) -> None:
-    """Aside, because Dagster cannot open databases whose creation was cut short."""
+    """Builds the instance aside, because Dagster cannot open databases whose creation was cut short."""
     folder.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():

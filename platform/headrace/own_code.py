@@ -2,8 +2,13 @@
 
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
+from importlib.abc import MetaPathFinder
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from importlib.util import spec_from_file_location
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 from dagster import (
@@ -19,8 +24,13 @@ from dagster import (
     asset_check,
     load_definitions_from_module,
 )
+from pydantic import BaseModel
+
+from headrace_resources.project import Project
+from headrace_resources.stores.folder import FolderStore
 
 FOLDER, LOADS = "defs", "loads"
+_SAVED = "last_good_defs.json"
 
 
 def own_files(root: Path) -> list[Path]:
@@ -28,9 +38,44 @@ def own_files(root: Path) -> list[Path]:
     return sorted(path for path in files if not any(part.startswith(".") for part in path.parts))
 
 
+class _SavedFile(SourceFileLoader):
+    """Runs the saved text of a file, under the file's real path."""
+
+    def __init__(self, name: str, path: Path, text: str) -> None:
+        super().__init__(name, str(path))
+        self._text = text
+
+    def get_code(self, fullname: str) -> CodeType:
+        return compile(self._text.encode("latin-1"), self.path, "exec")
+
+
+class _SavedFolder(BaseModel):
+    """The newest state of `defs/` in which no file that used to load had a mistake."""
+
+    # Each file's bytes, as Latin-1, which keeps any encoding.
+    texts: dict[Path, str] = {}
+    loaded: set[Path] = set()
+
+
+class _SavedFinder(MetaPathFinder):
+    def __init__(self, root: Path, saved: _SavedFolder) -> None:
+        self._loaders = {
+            _module_name(file): _SavedFile(_module_name(file), root / file, text)
+            for file, text in saved.texts.items()
+        }
+
+    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        loader = self._loaders.get(fullname)
+        return spec_from_file_location(fullname, loader.path, loader=loader) if loader else None
+
+
+def _module_name(file: Path) -> str:
+    return ".".join(file.with_suffix("").parts).removesuffix(".__init__")
+
+
 def _load(file: Path, known: set[int]) -> Definitions:
-    """Less what another file has given already, which this one may import."""
-    module = import_module(".".join(file.with_suffix("").parts).removesuffix(".__init__"))
+    """The file's definitions, less the `known` ones, which it has only imported from another file."""
+    module = import_module(_module_name(file))
     given = [value for value in vars(module).values() if isinstance(value, Definitions)]
     found = Definitions.merge(*given) if given else load_definitions_from_module(module)
     lists: dict[str, Any] = {
@@ -45,7 +90,7 @@ def _identity(item: object) -> int:
     return id(item.node_def if isinstance(item, AssetsDefinition) and item.is_executable else item)
 
 
-def _showing(file: Path, error: BaseException) -> Definitions:
+def _stand_in(file: Path, error: BaseException) -> Definitions:
     """An asset that stands for the file, with a check that fails."""
     lines = [
         frame.lineno
@@ -69,31 +114,62 @@ def _loadable(*parts: Definitions) -> Definitions:
     return merged
 
 
-def with_own_code(ours: Definitions, root: Path) -> Definitions:
-    if not (files := own_files(root)):
-        return ours
-    sys.path.append(str(root))
-    parts, broken, known = {}, [], set[int]()
+def _merge_files(ours: Definitions, files: list[Path]) -> tuple[Definitions, dict[Path, BaseException]]:
+    """Headrace's definitions with those of each file that loads, and the error of each other file."""
+    parts: dict[Path, Definitions] = {}
+    errors: dict[Path, BaseException] = {}
+    known = set[int]()
     for file in files:
         try:
             parts[file] = part = _load(file, known)
         except (Exception, SystemExit) as error:
-            broken.append(_showing(file, error))
+            errors[file] = error
         else:
             lists = (part.assets, part.asset_checks, part.jobs, part.sensors, part.schedules)
             known.update(_identity(item) for items in lists for item in items or [])
-    try:
-        merged = _loadable(ours, *parts.values())
-    except Exception:  # Find whose fault it is. A file may need one that comes after it.
-        merged = ours
-        for is_last_try in (False, True):
-            for file, part in list(parts.items()):
-                try:
-                    merged = _loadable(merged, part)
-                    del parts[file]
-                except Exception as error:
-                    broken += [_showing(file, error)] * is_last_try
-    extra = Definitions.merge(Definitions(), *broken)
+    with suppress(Exception):
+        return _loadable(ours, *parts.values()), errors
+    # One by one, to find the file at fault, and twice, because a file may need one that comes after it.
+    merged = ours
+    for file in [*parts, *parts]:
+        if file in parts:
+            try:
+                merged = _loadable(merged, parts[file])
+            except Exception as error:
+                errors[file] = error
+            else:
+                del parts[file]
+                errors.pop(file, None)
+    return merged, errors
+
+
+def _merge_saved(ours: Definitions, root: Path, saved: _SavedFolder) -> Definitions | None:
+    """None if the saved files no longer load either, as after a change to headrace.yaml or a library."""
+    for name in [name for name in sys.modules if name.partition(".")[0] == FOLDER]:
+        del sys.modules[name]
+    sys.meta_path.insert(0, finder := _SavedFinder(root, saved))
+    merged, errors = _merge_files(ours, sorted(saved.loaded))
+    if errors:
+        sys.meta_path.remove(finder)
+    return None if errors else merged
+
+
+def with_own_code(ours: Definitions, project: Project) -> Definitions:
+    root, saved_file = project.root, project.work_folder / _SAVED
+    if not (files := own_files(root)):
+        saved_file.unlink(missing_ok=True)
+        return ours
+    sys.path.append(str(root))
+    texts = {file: (root / file).read_bytes().decode("latin-1") for file in files}
+    merged, errors = _merge_files(ours, files)
+    saved = _SavedFolder.model_validate_json(saved_file.read_bytes() if saved_file.exists() else "{}")
+    if saved.loaded & errors.keys():
+        # Dagster fails a running backfill for good as soon as one of its assets leaves the graph.
+        merged = _merge_saved(ours, root, saved) or merged
+    elif (current := _SavedFolder(texts=texts, loaded=texts.keys() - errors.keys())) != saved:
+        with FolderStore(project.work_folder).writing(_SAVED) as file:
+            file.write_bytes(current.model_dump_json().encode())
+    extra = Definitions.merge(Definitions(), *(_stand_in(file, error) for file, error in errors.items()))
     if not any(isinstance(sensor, AutomationConditionSensorDefinition) for sensor in merged.sensors or []):
         # Dagster's own would start stopped.
         automation = AutomationConditionSensorDefinition(

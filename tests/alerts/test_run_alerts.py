@@ -5,18 +5,19 @@ import re
 import socket
 
 import pytest
-from dagster import AssetSpec, DagsterEvent, DagsterRun, Definitions
+from dagster import AssetSpec, DagsterEvent, Definitions
 
 from headrace.jobs import pipeline_definitions
 from headrace.launcher.tags import UNSETTLED
 from headrace_assets.steps import DUE, SCOPE
 from headrace_resources.errors import HeadraceError
+from support.own_runs import own_run
 from support.projects import graph_of
 from support.slack import SECRET
 
 
 def end_run(watch, job, error=None, tags=None):
-    run = watch.instance.add_run(DagsterRun(job_name=job, tags=tags))
+    run = watch.instance.add_run(own_run(job, tags=tags))
     if error:
         watch.instance.report_run_failed(run, error)
     else:

@@ -167,13 +167,16 @@ def test_it_deploys_on_ministack_and_an_upload_reaches_the_queue(ministack):
     assert ministack.wait_for(notified_keys, "the notification", 60) == ["events/sg/2026-03-02/a.jsonl"]
 
 
-@pytest.mark.parametrize(("name", "variable"), [("AppDatabase", "APP_DATABASE"), ("Segment", "SEGMENT_KEY")])
-def test_only_the_daemon_gets_an_exports_secret(name, variable):
+@pytest.mark.parametrize(
+    ("name", "variable"),
+    [("AppDatabase", "APP_DATABASE"), ("SourceDatabase", "SOURCE_DATABASE"), ("Segment", "SEGMENT_KEY")],
+)
+def test_only_the_daemon_gets_the_secret_of_an_export_or_source(name, variable):
     stack = Stack({f"Has{name}": True})
     given = {
         task: secret["ValueFrom"]
         for task in TASKS
-        for secret in stack.properties(task)["ContainerDefinitions"][0]["Secrets"]
+        for secret in stack.container(task)["Secrets"]
         if secret["Name"] == variable
     }
     assert list(given) == ["DaemonTask"]

@@ -2,7 +2,6 @@
 
 from queue import SimpleQueue
 
-import pytest
 from dagster import (
     AssetCheckKey,
     AssetCheckResult,
@@ -14,8 +13,9 @@ from dagster import (
     materialize,
 )
 
-from headrace.event_storage import NoticeLogManager, PooledEventLogStorage
+from headrace.event_storage import PooledEventLogStorage
 from headrace.instance import open_instance
+from headrace.run_logs import NoticeLogManager
 
 
 @asset(
@@ -25,10 +25,17 @@ def table():
     return MaterializeResult(check_results=[AssetCheckResult(passed=False)])
 
 
-@pytest.mark.parametrize("kind", [PooledEventLogStorage, NoticeLogManager])
-def test_each_method_still_overrides_one_of_dagsters(kind):
-    methods = [name for name, member in vars(kind).items() if callable(member)]
-    assert methods and [name for name in methods if not hasattr(kind.__base__, name)] == []
+def test_with_a_dagster_that_it_does_not_fit_the_stock_storage_opens_the_same_history(sandbox, monkeypatch):
+    with open_instance(sandbox.project) as instance:
+        materialize([table], instance=instance, partition_key="a")
+    stock = PooledEventLogStorage.__base__
+    monkeypatch.setattr(
+        stock, "store_event", lambda self, event, new=0, store=stock.store_event: store(self, event)
+    )
+    with open_instance(sandbox.project) as instance:
+        assert type(instance.event_log_storage) is stock
+        materialize([table], instance=instance, partition_key="b")
+        assert instance.get_materialized_partitions(table.key) == {"a", "b"}
 
 
 def test_a_run_reads_back_as_from_the_stock_storage(sandbox, tmp_path):

@@ -16,17 +16,27 @@ ASSET = "import dagster as dg\n\n@dg.asset(deps=[['raw', 'events', 'sg']])\ndef 
 def load(sandbox, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
+    monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    finders = list(sys.meta_path)
+
+    def forget_modules():
+        sys.meta_path[:] = finders
+        for name in [name for name in sys.modules if name.partition(".")[0] == "defs"]:
+            del sys.modules[name]
+
     def load(**files):
+        """Each load is as in a new process."""
+        forget_modules()
         for name, text in files.items():
             (sandbox.root / "defs").mkdir(exist_ok=True)
             (sandbox.root / f"defs/{name}.py").write_text(text)
-        definitions = with_own_code(pipeline_definitions(sandbox.project, Graph()), sandbox.root)
+        definitions = with_own_code(pipeline_definitions(sandbox.project, Graph()), sandbox.project)
         Definitions.validate_loadable(definitions)
         return definitions.get_repository_def()
 
     yield load
-    for name in [name for name in sys.modules if name.partition(".")[0] == "defs"]:
-        del sys.modules[name]
+    forget_modules()
 
 
 def test_files_may_import_each_other_and_bring_resources(load):
@@ -56,3 +66,16 @@ def test_a_mistake_shows_on_its_file_and_stops_nothing_else(load, text, error):
     [(key, said)] = broken_files(repository).items()
     assert key.path == ["defs", "bad"] and error in said
     assert repository.has_job("update") and repository.asset_graph.has(AssetKey("good"))
+
+
+@pytest.mark.parametrize("mistake", ["def broken(:", "RENAMED = 'kept'"])
+def test_a_mistake_takes_no_asset_out_of_the_graph_so_a_backfill_can_go_on(load, mistake):
+    uses = "import dagster as dg\nfrom defs.names import NAME\n@dg.asset(name=NAME)\ndef a(): return __file__"
+    load(names="NAME = 'kept'", uses=uses, never_loaded="1 / 0")
+    for _ in range(2):
+        repository = load(names=mistake)
+        assert AssetKey(["defs", "uses"]) in broken_files(repository)
+        assert repository.assets_defs_by_key[AssetKey("kept")]().endswith("project/defs/uses.py")
+    repository = load(names="NAME = 'mended'")
+    assert list(broken_files(repository)) == [AssetKey(["defs", "never_loaded"])]
+    assert repository.asset_graph.has(AssetKey("mended")) and not repository.asset_graph.has(AssetKey("kept"))

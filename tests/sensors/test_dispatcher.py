@@ -7,7 +7,7 @@ import uuid
 from dataclasses import replace
 
 import pytest
-from dagster import DagsterEvent, DagsterRun, DagsterRunStatus
+from dagster import DagsterEvent, DagsterRunStatus
 
 from headrace.jobs import pipeline_definitions
 from headrace.launcher import supervision
@@ -19,6 +19,7 @@ from headrace_assets.lake import leases
 from headrace_assets.models.graph import Graph
 from headrace_resources.config.workers import WorkerSettings
 from headrace_resources.ledger import Job, Status
+from support.own_runs import own_run
 
 MIB = 2**20
 
@@ -47,23 +48,23 @@ class Platform:
         result = Dispatcher(self.project, self.instance, self.cursor, self.rules, self.loaded).tick()
         self.cursor = result.cursor
         return [
-            self.instance.add_run(
-                DagsterRun(request.job_name, run_config=request.run_config, tags=request.tags)
-            )
+            self.instance.add_run(own_run(request.job_name, run_config=request.run_config, tags=request.tags))
             for request in result.run_requests
         ]
 
     def report(self, run, event, **fields):
         self.instance.report_dagster_event(DagsterEvent(event, run.job_name, **fields), run.run_id)
 
-    def finish(self, run, *, ingests=True, loads=True, fails=False):
+    def finish(self, run, *, ingests=True, loads=True, fails=False, cancelled=False):
         self.report(run, "PIPELINE_START")
         if ingests:
             jobs = map(self.ledger.get, paths_of(run))
             self.ledger.put_many([replace(job, status=Status.SUCCESS, unloaded=True) for job in jobs])
         if loads and run.job_name == "update":
             self.ledger.put_many([replace(job, unloaded=False) for job in self.ledger.unloaded()])
-        if fails:
+        if cancelled:
+            self.instance.report_run_canceled(run)
+        elif fails:
             self.instance.report_run_failed(run)
         else:
             self.report(run, "PIPELINE_SUCCESS")
@@ -213,6 +214,29 @@ def test_a_run_whose_process_is_gone_is_failed_and_its_file_goes_on(platform):
         process.kill()
     assert shapes(platform.tick()) == [("ingest", 1)]
     assert platform.instance.get_run_by_id(run.run_id).status is DagsterRunStatus.FAILURE
+
+
+def test_a_slow_start_is_failed_only_once_nothing_is_starting_it(platform, monkeypatch):
+    run = platform.instance.add_run(own_run("update", status=DagsterRunStatus.STARTING))
+    for patience, is_on_server, is_failed in [(120, False, False), (-1, True, False), (-1, False, True)]:
+        monkeypatch.setattr("headrace.runs._SILENT_SECONDS", patience)
+        monkeypatch.setattr("headrace.runs.server_has", lambda run, answer=is_on_server: answer)
+        platform.tick()
+        assert platform.instance.get_run_by_id(run.run_id).is_failure == is_failed
+
+
+def test_an_update_that_is_cancelled_after_its_load_is_caught_up(platform):
+    platform.queue("sg")
+    [run] = platform.tick()
+    platform.finish(run, cancelled=True)
+    assert platform.play(4) == [("update", 0)]
+
+
+def test_a_cancelled_backfill_is_followed_by_one_update(platform):
+    platform.tick()
+    job = pipeline_definitions(platform.project, Graph()).resolve_job_def("backfill")
+    platform.instance.report_run_canceled(platform.instance.create_run_for_job(job))
+    assert platform.play(4) == [("update", 0)]
 
 
 def test_files_are_ingested_while_updates_are_held_back(platform, monkeypatch):

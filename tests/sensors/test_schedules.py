@@ -1,7 +1,7 @@
 from dataclasses import replace
 
 import pytest
-from dagster import DagsterRun, Definitions, build_schedule_context, validate_run_config
+from dagster import Definitions, build_schedule_context, validate_run_config
 
 from headrace.jobs import pipeline_definitions
 from headrace.launcher.tags import paths_of
@@ -9,6 +9,7 @@ from headrace.schedules import build_schedules
 from headrace.sensors import updating
 from headrace_assets.models.graph import Graph
 from headrace_resources.config.workers import WorkerSettings
+from support.own_runs import own_run
 from support.projects import view
 
 FILE = "events/sg/2026-03-02/a.jsonl"
@@ -75,5 +76,5 @@ def test_the_catch_up_selects_what_is_due_and_else_starts_nothing(sandbox, insta
 
 
 def test_the_catch_up_does_not_pile_up_behind_an_update(sandbox, instance):
-    instance.add_run(DagsterRun("update"))
+    instance.add_run(own_run("update"))
     assert catch_up(sandbox.project, instance) == []

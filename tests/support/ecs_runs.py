@@ -1,16 +1,16 @@
 """Makes `ingest` runs in any state without executing them."""
 
 from dagster import DagsterEvent, DagsterRunStatus, RunsFilter
-from dagster._core.storage.dagster_run import DagsterRun
 
 from headrace.launcher import tags
 from headrace.run_configs import INGEST_JOB
+from support.own_runs import own_run
 
 
 def add_run(instance, paths, run_tags=(), **fields):
     fields = {"job_name": INGEST_JOB, "status": DagsterRunStatus.STARTING} | fields
     config = {"ops": {"lake": {"config": {"paths": list(paths)}}}}
-    return instance.add_run(DagsterRun(run_config=config, tags=tags.UNSETTLED | dict(run_tags), **fields))
+    return instance.add_run(own_run(run_config=config, tags=tags.UNSETTLED | dict(run_tags), **fields))
 
 
 def report(instance, run, event):

@@ -7,7 +7,9 @@ from pydantic import BaseModel, Field, field_validator
 
 _LONGEST_CAUSE = 1500
 
-Kind = Literal["files", "stale", "lag", "model", "run", "rejects", "code", "budget"]
+Kind = Literal[
+    "files", "stale", "lag", "model", "run", "rejects", "code", "budget", "slot", "fit", "volume", "filled"
+]
 
 
 class Alert(BaseModel):

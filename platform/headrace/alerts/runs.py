@@ -16,6 +16,7 @@ from dagster import (
 from headrace.alerts.incidents import Alert, Incidents
 from headrace.launcher.tags import OUTCOME
 from headrace.own_code import broken_files
+from headrace.ownership import is_own, is_own_step, own_steps
 from headrace.run_configs import INGEST_JOB, UPDATE_JOB
 from headrace.runs import job_label
 from headrace.sensors.pace import spending_stop
@@ -57,13 +58,15 @@ def _endings(instance: DagsterInstance, incidents: Incidents) -> list[EventLogRe
 class _FinishedRun:
     def __init__(self, project: Project, context: SensorEvaluationContext, run: DagsterRun) -> None:
         self._config, self._context, self._run = project.config, context, run
+        self._is_own = is_own(context.instance, run)
         self._page = f"runs/{run.run_id}"
         self._subject = f"{job_label(run)} job"
 
     def _events(self, kind: DagsterEventType) -> list[DagsterEvent]:
-        return [
-            entry.get_dagster_event() for entry in self._context.instance.all_logs(self._run.run_id, kind)
-        ]
+        """The events of Headrace's steps. A team's job can have other steps beside them."""
+        instance, run = self._context.instance, self._run
+        entries = instance.all_logs(run.run_id, kind)
+        return [entry.get_dagster_event() for entry in entries if is_own_step(instance, run, entry.step_key)]
 
     def _failed_models(self) -> dict[AssetKey, str]:
         causes: dict[AssetKey, str] = {}
@@ -91,12 +94,13 @@ class _FinishedRun:
     def _end_mended_models(self, incidents: Incidents, failed: set[str]) -> None:
         mended = incidents.of("model").keys() - failed
         # An update builds all that is behind, so its success also speaks for a model that was removed.
-        is_whole = self._run.is_success and self._run.job_name == UPDATE_JOB
-        if unproven := mended & {f"exports/{name}" for name in self._config.exports} if is_whole else mended:
-            built = self._events(DagsterEventType.ASSET_MATERIALIZATION)
-            mended = mended - (
-                unproven - {event.asset_key.to_user_string() for event in built if event.asset_key}
-            )
+        is_whole = self._is_own and self._run.is_success and self._run.job_name == UPDATE_JOB
+        exports = {f"exports/{name}" for name in self._config.exports}
+        needing_proof = mended & exports if is_whole else mended
+        if needing_proof:
+            events = self._events(DagsterEventType.ASSET_MATERIALIZATION)
+            built = {event.asset_key.to_user_string() for event in events if event.asset_key}
+            mended -= needing_proof - built
         for model in sorted(mended):
             incidents.end("model", model, "It no longer fails.", self._page)
 
@@ -133,22 +137,29 @@ class _FinishedRun:
                 "model", Alert(state="Failed", subject=subject, owner=owner, cause=cause, page=self._page)
             )
         if not run.is_success:
-            if not failed:
+            if not failed and (self._is_own or self._events(DagsterEventType.STEP_FAILURE)):
                 incidents.begin("run", self._failure(ending))
             return
         incidents.end("run", self._subject, "A later run succeeded.", self._page)
-        if self._config.alerts.on_success and run.job_name != INGEST_JOB and len(incidents.unsent) == told:
+        is_wanted = self._config.alerts.on_success and self._is_own and run.job_name != INGEST_JOB
+        if is_wanted and len(incidents.unsent) == told:
             owner, cause = self._config.owners.raw, "Every step passed."
             incidents.unsent.append(
                 Alert(state="Succeeded", subject=self._subject, owner=owner, cause=cause, page=self._page)
             )
 
 
+def _is_watched(instance: DagsterInstance, run: DagsterRun) -> bool:
+    if not is_own(instance, run):
+        return bool(own_steps(instance, run))
+    # The dispatcher tries its own ingest runs again; when it gives up, their files fail.
+    return not (run.is_failure and run.job_name == INGEST_JOB and OUTCOME in run.tags)
+
+
 def watch_runs(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
     for ending in _endings(context.instance, incidents):
         run = context.instance.get_run_by_id(ending.run_id)
-        # The dispatcher tries its own ingest runs again; when it gives up, their files fail.
-        if run and not (run.is_failure and run.job_name == INGEST_JOB and OUTCOME in run.tags):
+        if run and _is_watched(context.instance, run):
             _FinishedRun(project, context, run).tell(incidents, ending.event_log_entry.get_dagster_event())
         incidents.after_event = ending.storage_id
 

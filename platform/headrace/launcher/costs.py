@@ -9,6 +9,7 @@ from headrace.launcher import tags
 from headrace.launcher.placement import FREE_DISK_GIB
 from headrace.launcher.tags import Outcome
 from headrace.run_configs import INGEST_JOB
+from headrace.runs import own_runs
 from headrace_resources.config.workers import Prices
 
 
@@ -63,5 +64,5 @@ def worker_costs(
     """One for each task that has stopped, oldest first."""
     settled = {tags.OUTCOME: [outcome.value for outcome in Outcome]}
     wanted = RunsFilter(job_name=INGEST_JOB, tags=settled, created_after=since)
-    runs = instance.get_runs(wanted, ascending=True)
+    runs = [record.dagster_run for record in reversed(own_runs(instance, wanted))]
     return [_cost(run, prices) for run in runs if tags.has_task(run)]

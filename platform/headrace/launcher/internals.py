@@ -11,13 +11,16 @@ from dagster import DagsterEventType, DagsterInstance, DagsterRun, deserialize_v
 from dagster._core.errors import DagsterUserCodeUnreachableError as Unreachable
 from dagster._core.executor.child_process_executor import ChildProcessCrashException
 from dagster._core.launcher.base import CheckRunHealthResult, LaunchRunContext, WorkerStatus
+from dagster._core.storage.asset_check_execution_record import (
+    COMPLETED_ASSET_CHECK_EXECUTION_RECORD_STATUSES as CHECK_RAN,
+)
 from dagster._core.storage.tags import GRPC_INFO_TAG, RUN_FAILURE_REASON_TAG
 from dagster._grpc.client import DagsterGrpcClient
 from dagster._grpc.impl import core_execute_run
 from dagster._grpc.types import CancelExecutionRequest, GetCurrentRunsResult
 from dagster._utils.interrupts import capture_interrupts
 
-__all__ = ["CheckRunHealthResult", "LaunchRunContext", "Unreachable", "WorkerStatus"]
+__all__ = ["CHECK_RAN", "CheckRunHealthResult", "LaunchRunContext", "Unreachable", "WorkerStatus"]
 __all__ += ["capture_interrupts", "core_execute_run"]
 START_TIMEOUT, TERMINATED = "START_TIMEOUT", "UNEXPECTED_TERMINATION"
 

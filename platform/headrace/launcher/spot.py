@@ -9,6 +9,7 @@ from headrace.launcher.fitness import require_shared_instance
 from headrace.launcher.internals import CheckRunHealthResult, LaunchRunContext, WorkerStatus
 from headrace.launcher.supervision import send_to_worker
 from headrace.launcher.tasks import task_of
+from headrace.ownership import is_own
 from headrace.run_configs import INGEST_JOB
 from headrace.runs import is_silent
 from headrace_resources.project import Project
@@ -22,9 +23,10 @@ class SpotRunLauncher(DefaultRunLauncher):
         return Project.find()
 
     def launch_run(self, context: LaunchRunContext) -> None:
-        if context.dagster_run.job_name == INGEST_JOB and self._project.config.workers:
+        run = context.dagster_run
+        if run.job_name == INGEST_JOB and is_own(self._instance, run) and self._project.config.workers:
             require_shared_instance(self._instance)
-            if send_to_worker(self._project, self._instance, context.dagster_run):
+            if send_to_worker(self._project, self._instance, run):
                 return
         super().launch_run(context)
 
@@ -40,6 +42,8 @@ class SpotRunLauncher(DefaultRunLauncher):
         try:
             return bool(super().terminate(run_id))  # type: ignore[no-untyped-call]
         except internals.Unreachable:
+            if not (run and is_own(self._instance, run)):
+                raise
             return True  # It is marked as cancelling, and the daemon relays that.
 
     @property
@@ -47,6 +51,8 @@ class SpotRunLauncher(DefaultRunLauncher):
         return True
 
     def check_run_worker_health(self, run: DagsterRun) -> CheckRunHealthResult:
+        if not is_own(self._instance, run):  # The default launcher would not check it either.
+            return CheckRunHealthResult(WorkerStatus.RUNNING)
         # Supervision watches tasks: it also sees those that stop while starting or exit with 0.
         is_alive = (tags.has_task(run) or None) if tags.is_remote(run) else internals.server_has(run)
         # Left are commands, and workers whose daemon was killed before it could record their task.

@@ -14,7 +14,7 @@ from headrace.launcher.placement import place
 from headrace.launcher.tags import Outcome
 from headrace.launcher.tasks import Task, start, task_of
 from headrace.run_configs import INGEST_JOB
-from headrace.runs import UNFINISHED
+from headrace.runs import UNFINISHED, own_runs
 from headrace_assets.lake import leases
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
@@ -44,16 +44,16 @@ def supervise(project: Project, instance: DagsterInstance) -> list[DagsterRun]:
     """Returns the `ingest` runs that still own their files."""
     if project.config.workers:
         # The web server is in another container, so it can only mark a local run as cancelling.
-        for run in instance.get_runs(RunsFilter(statuses=[DagsterRunStatus.CANCELING])):
-            if not tags.is_remote(run):
-                cancel_on_server(run)
+        for record in own_runs(instance, RunsFilter(statuses=[DagsterRunStatus.CANCELING])):
+            if not tags.is_remote(record.dagster_run):
+                cancel_on_server(record.dagster_run)
     records = {
         record.dagster_run.run_id: record
         for wanted in (
             RunsFilter(job_name=INGEST_JOB, statuses=UNFINISHED),
             RunsFilter(job_name=INGEST_JOB, tags=tags.UNSETTLED),
         )
-        for record in instance.get_run_records(wanted)
+        for record in own_runs(instance, wanted)
     }
     going = [record.dagster_run for record in records.values() if not _settle(project, instance, record)]
     if waiting := [run for run in going if run.status is DagsterRunStatus.STARTING and tags.is_waiting(run)]:

@@ -5,7 +5,7 @@ from functools import partial
 from dagster import Definitions, SensorDefinition
 
 from headrace.run_configs import EXPORT_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
-from headrace.sensors.current import QUICK_SECONDS, USUAL_SECONDS, CurrentProject, project_sensor
+from headrace.sensors.current import CurrentProject, project_sensor
 from headrace.sensors.dispatcher import Dispatcher
 from headrace.sensors.exporting import export_tick
 from headrace.sensors.landing import is_on_s3, queue_tick, reconcile_tick
@@ -20,15 +20,12 @@ from headrace_resources.project import Project
 def build_sensors(project: Project, pipeline: Definitions, graph: Graph) -> list[SensorDefinition]:
     current, rules = CurrentProject(project), rules_of(project)
     version, loaded = version_of(project, rules), loaded_keys(pipeline)
-    # Otherwise each tick is a request to AWS or Google.
-    is_local = not (is_on_s3(project) or project.config.workers) and project.config.warehouse.type == "duckdb"
     sensors = [
         project_sensor(
             current,
             "landing_bucket" if is_on_s3(project) else "landing_folder",
             "Lists landing, and records new, rewritten and deleted files in the ledger.",
             reconcile_tick,
-            seconds=QUICK_SECONDS if is_local else USUAL_SECONDS,
         ),
         project_sensor(
             current,
@@ -38,7 +35,6 @@ def build_sensors(project: Project, pipeline: Definitions, graph: Graph) -> list
                 project, context.instance, context.cursor, rules, loaded
             ).tick(),
             jobs=[job for job in pipeline.jobs or [] if job.name in (INGEST_JOB, UPDATE_JOB)],
-            seconds=QUICK_SECONDS if is_local else USUAL_SECONDS,
         ),
         project_sensor(
             current,

@@ -10,14 +10,14 @@ from headrace_resources.project import Project
 
 # Dagster stops a tick after 60 seconds; this leaves room for the step that is under way.
 WORK_SECONDS = 20
-# At least this long between ticks. A stock daemon looks each five seconds, so the first misses no pass.
-USUAL_SECONDS, QUICK_SECONDS = 4, 2
+# The least time between ticks. The daemon looks at its sensors every five seconds, so this misses no pass.
+_EVERY_PASS_SECONDS = 4
 
 Tick = Callable[[Project, SensorEvaluationContext], SensorResult]
 
 
 class CurrentProject:
-    """A sensor with old settings would queue again every file that a run had read under the new ones."""
+    """Reads headrace.yaml at each tick. With old settings, a sensor would queue every file again."""
 
     def __init__(self, project: Project) -> None:
         self._project = project
@@ -35,7 +35,7 @@ def project_sensor(
     description: str,
     tick: Tick,
     jobs: Sequence[Any] | None = None,
-    seconds: int = USUAL_SECONDS,
+    seconds: int = _EVERY_PASS_SECONDS,
 ) -> SensorDefinition:
     @sensor(
         name=name,

@@ -2,13 +2,23 @@
 
 import time
 from collections.abc import Iterator
+from datetime import UTC, datetime
 
-from dagster import AssetKey, DagsterInstance, RunRecord, RunRequest, SensorResult
+from dagster import (
+    AssetKey,
+    DagsterInstance,
+    DagsterRunStatus,
+    RunRecord,
+    RunRequest,
+    RunsFilter,
+    SensorResult,
+)
 from pydantic import BaseModel
 
 from headrace.launcher.supervision import supervise
 from headrace.launcher.tags import BYTES, UNSETTLED, paths_of
-from headrace.run_configs import INGEST_JOB, ingest_run_config
+from headrace.ownership import own_steps
+from headrace.run_configs import INGEST_JOB, UPDATE_JOB, ingest_run_config
 from headrace.runs import fail_dead_runs, last_updates, unfinished_updates
 from headrace.sensors.updating import held_back, update_request
 from headrace_assets.lake import leases
@@ -16,21 +26,27 @@ from headrace_assets.lake.batching import Size, after_serving, batches, quiet_jo
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 
-# Updates at the same data.
+# How many updates may try the same data.
 MAX_TRIES = 3
 # A backlog this small takes less time to read than a second process takes to start.
 _QUIET = Size(bytes=16 * 2**20, files=50)
-# How long it waits for the next update before it gets an ingest run after all.
+# How long such a backlog waits for the next update before it gets an ingest run after all.
 _QUIET_WAIT_SECONDS = 30
+_CUT_SHORT = [DagsterRunStatus.FAILURE, DagsterRunStatus.CANCELED]
+_STEPS_THAT_LOAD = {"raw", "models"}
 
 
-class Memory(BaseModel):
-    """The cursor. It holds only whose turn it is and what is waiting; the ledger holds the work."""
+class DispatcherCursor(BaseModel):
+    """Holds only whose turn it is and what is waiting; the ledger holds the work."""
 
     served: list[str] = []
     unloaded_since: float | None = None
     # The configuration and models of the last update that was requested.
     rules: str | None = None
+    # When the dispatcher last worked out which tables are due.
+    planned_at: float = 0
+    # An update that failed or was cancelled, and yet left nothing to do.
+    harmless_update: str | None = None
 
 
 def _began(update: RunRecord) -> float:
@@ -46,10 +62,10 @@ class Dispatcher:
         rules: str,
         loaded: set[AssetKey],
     ) -> None:
-        self._project, self._loaded = project, loaded
+        self._project, self._instance, self._loaded = project, instance, loaded
         self._ledger, self._settings = project.ledger, project.config.sensors
         self._workers = project.config.workers
-        self._memory = Memory.model_validate_json(cursor or "{}")
+        self._memory = DispatcherCursor.model_validate_json(cursor or "{}")
         self._memory.rules = self._memory.rules or rules
         self._rules = rules
         # Runs are read before jobs, so that a run which ends in between cannot have its files sent twice.
@@ -59,6 +75,7 @@ class Dispatcher:
         self._finished = last_updates(instance, MAX_TRIES)
         self._last = next(iter(self._finished), None)
         self._now = time.time()
+        self._memory.planned_at = self._memory.planned_at or self._now
 
     def tick(self) -> SensorResult:
         taken = {path for run in self._ingests + self._updates for path in paths_of(run)}
@@ -127,21 +144,30 @@ class Dispatcher:
             )
 
     def _is_worth_a_try(self, unloaded: list[Job]) -> bool:
-        """For new data at once. For work that the last update left undone, a few times and ever later."""
+        """New data gets an update at once. What an update left undone gets a few more, each one later."""
         last, newest = self._last, max((job.updated_at for job in unloaded), default=0)
         if last is None or newest > _began(last):
             return bool(unloaded)
+        if last.dagster_run.run_id == self._memory.harmless_update:
+            return False
         tries = 0
         for update in self._finished:
             is_first_try = bool(paths_of(update.dagster_run))  # It brought the data itself.
             left_unloaded = unloaded and (is_first_try or _began(update) > newest)
-            if not (update.dagster_run.is_failure or left_unloaded):
+            if update.dagster_run.is_success and not left_unloaded:
                 break
             tries += 1
             if is_first_try:
                 break
         rested = self._now >= (last.end_time or 0) + self._settings.retry_seconds * 2 ** (tries - 1)
         return rested and 0 < tries < MAX_TRIES
+
+    def _backfill_was_cut_short(self) -> bool:
+        """Such a run may have loaded rows that no model has taken in, which the ledger does not show."""
+        since = datetime.fromtimestamp(self._memory.planned_at, UTC)
+        runs = self._instance.get_runs(RunsFilter(statuses=_CUT_SHORT, updated_after=since))
+        others = [run for run in runs if run.job_name not in (INGEST_JOB, UPDATE_JOB)]
+        return any(own_steps(self._instance, run) & _STEPS_THAT_LOAD for run in others)
 
     def _update_request(self, jobs: list[Job], *, in_burst: bool) -> RunRequest | None:
         if self._updates:
@@ -151,7 +177,11 @@ class Dispatcher:
         is_folding = (
             in_burst and self._now - (memory.unloaded_since or self._now) < self._settings.fold_seconds
         )
-        if not (jobs or memory.rules != self._rules or (not is_folding and self._is_worth_a_try(unloaded))):
+        is_behind = not is_folding and (self._is_worth_a_try(unloaded) or self._backfill_was_cut_short())
+        if not (jobs or memory.rules != self._rules or is_behind):
             return None
-        memory.unloaded_since, memory.rules = None, self._rules
-        return update_request(self._project, self._loaded, jobs)
+        memory.unloaded_since, memory.rules, memory.planned_at = None, self._rules, self._now
+        request = update_request(self._project, self._loaded, jobs)
+        if request is None and self._last:
+            memory.harmless_update = self._last.dagster_run.run_id
+        return request

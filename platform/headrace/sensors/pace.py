@@ -7,16 +7,16 @@ from pydantic import BaseModel, ByteSize
 
 from headrace_resources.config.warehouse import BigQuerySettings
 from headrace_resources.project import Project
+from headrace_resources.stored import Note
 from headrace_resources.warehouse.bigquery import OVER_THE_CAP, BigQueryWarehouse
 
-_NOTE = "bigquery_spending"
 _LOOK_EVERY = timedelta(seconds=30)
 # A new job may take a moment to be listed.
 _LISTING_LAG = timedelta(minutes=2)
 
 
 class _Spending(BaseModel):
-    """Of one day. Every job created before `since` is in `billed`, and of the later ones those `counted`."""
+    """One day's spending. `billed` covers each job created before `since`, and later ones in `counted`."""
 
     looked_at: datetime
     since: datetime
@@ -26,12 +26,19 @@ class _Spending(BaseModel):
     refused_by: int | None = None
 
 
+def _nothing_spent() -> _Spending:
+    now = datetime.fromtimestamp(time.time(), UTC)
+    return _Spending(looked_at=now, since=now.replace(hour=0, minute=0, second=0, microsecond=0))
+
+
+_SPENDING = Note("bigquery_spending", _Spending, default=_nothing_spent)
+
+
 def _spending(project: Project, warehouse: BigQueryWarehouse, cap: int | None) -> _Spending:
-    now, noted = datetime.fromtimestamp(time.time(), UTC), project.ledger.note(_NOTE)
-    midnight = now.replace(hour=0, minute=0, second=0, microsecond=0)
-    spent = _Spending.model_validate_json(noted) if noted else None
-    if not spent or spent.looked_at < midnight:
-        spent = _Spending(looked_at=now, since=midnight)
+    today, spent = _nothing_spent(), _SPENDING.find(project.ledger)
+    now = today.looked_at
+    if not spent or spent.looked_at < today.since:
+        spent = today
     elif now < spent.looked_at + _LOOK_EVERY:
         return spent
     charges = warehouse.charges(spent.since)
@@ -43,7 +50,7 @@ def _spending(project: Project, warehouse: BigQueryWarehouse, cap: int | None) -
     running = [charge.created for charge in charges if charge.billed is None]
     spent.looked_at, spent.since = now, max(spent.since, min([now - _LISTING_LAG, *running]))
     spent.counted = {c.id for c in charges if c.billed is not None and c.created >= spent.since}
-    project.ledger.set_note(_NOTE, spent.model_dump_json())
+    _SPENDING.write(project.ledger, spent)
     return spent
 
 

@@ -1,8 +1,13 @@
 """Lets workload identity federation use any AWS credentials, such as an ECS task role."""
 
+from importlib.metadata import version
 from typing import Any
 
 from google.auth import aws, exceptions
+
+from headrace_resources.errors import HeadraceError
+
+_DEFAULT_SUPPLIER = "_DefaultAwsSecurityCredentialsSupplier"
 
 
 class _FromBoto(aws.AwsSecurityCredentialsSupplier):
@@ -28,9 +33,18 @@ class _FromBoto(aws.AwsSecurityCredentialsSupplier):
 
 
 def use_aws_credential_chain() -> None:
-    """google-auth reads only AWS variables and EC2 metadata.
+    """Replaces google-auth's supplier of AWS credentials, which reads only variables and EC2 metadata.
 
-    It takes another supplier as an argument, but dbt and dagster-gcp call `google.auth.default()`, which
-    cannot pass one on. So the default supplier is replaced, in each process that talks to BigQuery.
+    google-auth takes another supplier as an argument, but dbt and dagster-gcp call `google.auth.default()`,
+    which cannot pass one on. So the default supplier is replaced, in each process that talks to BigQuery.
     """
-    aws._DefaultAwsSecurityCredentialsSupplier = _FromBoto  # type: ignore[misc, assignment]
+    # Replacing a name that google-auth no longer looks up would do nothing, and say nothing.
+    if (
+        not hasattr(aws, _DEFAULT_SUPPLIER)
+        or _DEFAULT_SUPPLIER not in aws.Credentials.__init__.__code__.co_names
+    ):
+        raise HeadraceError(
+            f"google-auth {version('google-auth')} cannot be given an ECS task role's credentials; "
+            "install the version that Headrace's constraints.txt names"
+        )
+    setattr(aws, _DEFAULT_SUPPLIER, _FromBoto)
