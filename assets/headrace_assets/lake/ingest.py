@@ -12,7 +12,7 @@ from headrace_assets.lake.reading import MOST_READERS
 from headrace_assets.lake.routing import Route, is_marker
 from headrace_assets.lake.scanning import DELETED_UNREAD, Scanner
 from headrace_resources.digests import file_digest
-from headrace_resources.errors import BadFileError
+from headrace_resources.errors import BadFileError, as_headrace_error
 from headrace_resources.ledger import Job, Status, Version
 from headrace_resources.notices import notify
 from headrace_resources.stores import Store
@@ -33,12 +33,12 @@ def _succeeded(content_hash: str | None, version: Version | None) -> Outcome:
     )
 
 
-def _refused(content_hash: str, cause: str) -> Outcome:
+def _refused(content_hash: str, cause: str, values: str = "") -> Outcome:
     def record(job: Job) -> Job:
         if job.retracted and job.content_hash not in (None, content_hash):
             # New content ends a retraction, but must not bring the withdrawn rows back.
             job = replace(job, retracted=False, good=None)
-        return replace(leases.failed(job, cause), content_hash=content_hash)
+        return replace(leases.failed(job, cause, values=values), content_hash=content_hash)
 
     return record
 
@@ -71,7 +71,7 @@ class Ingester:
                 lake = cast(Store, GuardedLake(self._lake, self._ledger, len(delivery.erased)))
                 return _succeeded(content_hash, versions.add(lake, file, delivery, content_hash))
             except BadFileError as error:
-                return _refused(content_hash, str(error))
+                return _refused(content_hash, str(error), error.values)
             except OvertakenError:
                 return leases.interrupted
 
@@ -83,7 +83,7 @@ class Ingester:
         except Exception as error:  # Whatever breaks one file must not stop the others.
             if isinstance(error, FileNotFoundError) and self._landing.stat(job.path) is None:
                 return lambda job: replace(leases.failed(job, DELETED_UNREAD), deleted=True)
-            cause = f"{type(error).__name__}: {error}"
+            cause = f"{type(error).__name__}: {as_headrace_error(error) or error}"
             return lambda job: replace(job, status=Status.IN_QUEUE, owner=None, error=cause)
         if now and now.stamp != job.stamp:  # What was read may be a mix of two versions.
             return lambda job: replace(

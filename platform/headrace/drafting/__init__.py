@@ -15,7 +15,7 @@ from headrace_assets.lake.routing import UNDATED, Route
 from headrace_resources.config import Config
 from headrace_resources.config.base import Name
 from headrace_resources.config.loading import load_config, preset_settings
-from headrace_resources.errors import BadFileError, UsageError
+from headrace_resources.errors import BadFileError, UsageError, in_full
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _trial(config: Config, name: str, sample: Path) -> list[str]:
         try:
             rejected = sum(read_file(sample, delivery, Path(folder, "trial.parquet")).rejected.values())
         except BadFileError as error:
-            return [f"As drafted, {sample} would fail: {error}"]
+            return [f"As drafted, {sample} would fail: {in_full(error)}"]
     return [f"As drafted, {rejected:,} rows of {sample} would be rejected."] if rejected else []
 
 
@@ -90,38 +90,46 @@ def _drafted(config: Config, name: str, sample: Path) -> tuple[dict[str, Any], l
     return ({"preset": preset} if preset else {}) | source, doubts
 
 
-def add_source(
-    file: Path, environment: str, name: str, sample: Path, extra: dict[str, Any] | None = None
-) -> Added:
-    """`extra` settings go over the draft's, and None removes one."""
+def _require_new_name(file: Path, name: str) -> None:
     try:
         TypeAdapter(Name).validate_python(name)
     except ValidationError as error:
         raise UsageError(error.errors()[0]["msg"].removeprefix("Value error, ")) from None
-    config = load_config(file, environment)
     if name in ((yaml.load(file.read_bytes(), yaml.BaseLoader) or {}).get("sources") or {}):
         raise UsageError(f"the source {name} exists in {file.name}; choose another name, or change its entry")
-    try:
-        source, doubts = _drafted(config, name, sample)
-    except BadFileError as error:
-        raise UsageError(f"{sample}: {error}") from None
-    if extra and "columns" in extra:
-        extra = extra | {"columns": source.get("columns", {}) | extra["columns"]}
-    source = {key: value for key, value in (source | (extra or {})).items() if value is not None}
-    if not source:
-        return Added("", doubts + _trial(config, name, sample))
 
+
+def write_source(file: Path, environment: str, name: str, source: dict[str, Any]) -> str:
+    """Adds a new source to `headrace.yaml`, and returns its entry."""
+    _require_new_name(file, name)
     file = file.resolve()
     newline = "\r\n" if b"\r\n" in file.read_bytes() else "\n"
     # The real file is replaced only by one that loads.
     trial = file.with_name(f".{file.name}.tmp")
     try:
         trial.write_text(_with_source(file.read_text("utf-8"), name, source), "utf-8", newline=newline)
-        config = load_config(trial, environment)
+        load_config(trial, environment)
         shutil.copymode(file, trial)
         trial.replace(file)
     except (UsageError, UnicodeError) as error:
         raise UsageError(f"{error}\nAdd this under `sources:` by hand:\n{_entry(name, source)}") from None
     finally:
         trial.unlink(missing_ok=True)
-    return Added(_entry(name, source), doubts + _trial(config, name, sample))
+    return _entry(name, source)
+
+
+def add_source(
+    file: Path, environment: str, name: str, sample: Path, extra: dict[str, Any] | None = None
+) -> Added:
+    """Drafts a source from the sample. `extra` settings go over the draft's, and None removes one."""
+    config = load_config(file, environment)
+    _require_new_name(file, name)
+    try:
+        source, doubts = _drafted(config, name, sample)
+    except BadFileError as error:
+        raise UsageError(f"{sample}: {error}", values=error.values) from None
+    if extra and "columns" in extra:
+        extra = extra | {"columns": source.get("columns", {}) | extra["columns"]}
+    source = {key: value for key, value in (source | (extra or {})).items() if value is not None}
+    entry = write_source(file, environment, name, source) if source else ""
+    return Added(entry, doubts + _trial(load_config(file, environment), name, sample))

@@ -4,8 +4,8 @@ from typing import Any
 
 from headrace.drafting.choices import styles
 from headrace.drafting.sampling import SampledField
-from headrace_assets.lake.reading.fields import normal
 from headrace_resources.config.sources import Source
+from headrace_resources.field_names import normal
 
 _USER = "user_id customer_id buyer_id client_id member_id account_id customer user"
 # What other exports call a column, likeliest first.

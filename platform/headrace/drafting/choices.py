@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from headrace.drafting.sampling import SampledField
-from headrace_assets.lake.reading.fields import normal
 from headrace_assets.lake.reading.spellings import STYLES
+from headrace_resources.field_names import normal
 
 # A few bad values are rejects, not a reason to make the column text.
 _MOST = 0.95
@@ -18,8 +18,8 @@ _VENDORS = re.compile(r"(ab_cdc|airbyte|sdc)_|(deleted|changed_at)$")
 _VERSION = re.compile(r"(last_?)?(updated?|modified|changed)(_(at|on|time|date|ts))?")
 
 
-def _column_name(field: SampledField, taken: set[str]) -> str:
-    text = unicodedata.normalize("NFKD", "_".join(field.path)).encode("ascii", "ignore").decode()
+def column_name(path: tuple[str, ...], taken: set[str]) -> str:
+    text = unicodedata.normalize("NFKD", "_".join(path)).encode("ascii", "ignore").decode()
     name = "_".join(re.findall("[a-z0-9]+", re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", text).lower()))[:48]
     name = name if name[:1].isalpha() else f"column_{name or len(taken) + 1}"
     name = "country_name" if name == "country" else name
@@ -74,7 +74,7 @@ def draft(
     """The source's entry, and what the sample left open. With `are_changes`, a preset gives the versions."""
     fields: dict[str, SampledField] = {}
     for field in sampled:
-        fields[_column_name(field, set(fields))] = field
+        fields[column_name(field.path, set(fields))] = field
     types = {name: _type(name, field) for name, field in fields.items()}
 
     def first(pattern: str | re.Pattern[str], *kinds: str) -> str | None:

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from headrace_resources.config import Config
 from headrace_resources.config.base import suggestion
-from headrace_resources.config.mongodb import extracted
+from headrace_resources.config.live import extracted
 from headrace_resources.errors import UsageError
 
 ENVIRONMENTS = ["dev", "staging", "prod"]

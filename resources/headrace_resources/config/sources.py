@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
 from headrace_resources.config.base import Name, Names, Section, Texts, TimeZone, suggestion
-from headrace_resources.config.mongodb import MongoSettings
+from headrace_resources.config.live import LiveSettings, MongoSettings, PostgresSettings
 from headrace_resources.config.patterns import compile_pattern
 
 ColumnType = Literal["text", "integer", "decimal", "float", "boolean", "timestamp", "date", "json"]
@@ -100,6 +100,7 @@ class Source(Section):
     on_delete: Literal["keep", "retract"] = "keep"
 
     mongodb: MongoSettings | None = None
+    postgres: PostgresSettings | None = None
     pattern: Texts | None = None
     per_country: bool = True
     country: Name | None = None
@@ -115,11 +116,13 @@ class Source(Section):
     # False if quotes are plain data. With `header`, a table that has a header row is still quoted.
     quotes: bool = True
     sheet: Written | None = None
+    # False if no row is totals, whatever it is named.
+    totals: bool = True
     # The record is the first of these fields that is an object, else the row. `$.field` is the row's own.
     within: Texts = []
     # A bad row whose JSON text holds this regular expression is no record, and is left out.
     skip: Regex | None = None
-    # A file fails if its rows differ in this field, which tells of records of several kinds.
+    # A file fails if the wrappers of its records differ in this field, which names their kind.
     same_in_file: str | None = None
     # Decodes Kafka Connect's decimals, dates and times.
     connect_types: bool = False
@@ -183,9 +186,14 @@ class Source(Section):
         return list(configured) if self.per_country else [NO_COUNTRY]
 
     @property
+    def live(self) -> LiveSettings | None:
+        """The database that it mirrors, in place of reading landing."""
+        return self.mongodb or self.postgres
+
+    @property
     def fails_whole(self) -> bool:
         """Whether a file of mostly bad rows is refused. A page of one bad change must not stop a stream."""
-        return self.mongodb is None
+        return self.live is None
 
     @property
     def required_groups(self) -> list[list[str]]:
@@ -201,4 +209,5 @@ class Source(Section):
     def parsing(self) -> dict[str, Any]:
         """The settings that decide what ingest makes of a file's bytes."""
         elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete", "mongodb"}
-        return self.model_dump(exclude=elsewhere | {"pattern", "country", "unchanged"}, exclude_defaults=True)
+        elsewhere |= {"postgres", "pattern", "country", "unchanged"}
+        return self.model_dump(exclude=elsewhere, exclude_defaults=True)

@@ -215,7 +215,7 @@ def test_what_a_broken_indented_object_holds_does_not_become_a_row(sandbox):
 
 
 def test_bad_table_rows_spoil_only_themselves(sandbox):
-    found = read(sandbox, "users", '_id,email\n1,"open\n2,b\n3,"c"\n4\n5,e,extra\n6,f,\n7,5" disk\nTotal,\n')
+    found = read(sandbox, "users", '_id,email\n1,"open\n2,b\n3,"c"\n4\n5,e,extra\n6,f,\n7,5" disk\n')
     assert found.good("id, email") == [("2", "b"), ("3", "c"), ("6", "f"), ("7", '5" disk')]
     assert [reason.removeprefix("unreadable row: ") for reason in found.rejects.values()] == [
         "a quote is not closed",
@@ -282,23 +282,51 @@ def test_half_an_emoji_is_marked_and_its_row_stays_valid_json(sandbox):
 
 
 @pytest.mark.parametrize(
-    ("table", "keys", "is_reported"),
+    ("table", "keys", "rejected"),
     [
-        ("a,2\nb,2\nTotal,4", "a b", False),
-        ("a,2\nb,2\nTotal,5", "a b Total", False),
-        ("a,2\nb,2\nTotal,4\nc,1", "a b Total c", False),
-        ("a,2\nTotal,2", "a", True),
-        ("a,2\nb,2\nTotal,", "a b", True),
-        ("a,1,x\nb,1,x\nSubtotal,2,\nc,3,x\nd,3,x\nSubtotal,6,\nTotal,8,", "a b c d", False),
-        ("a,1,x\nTotal,,fuel", "a Total", False),
+        ("a,2\nb,2\nTotal,4", "a b", []),
+        ("a,2\nb,2\nTotal,5", "a b", [4]),
+        ("a,2\nb,2\nTotal,4\nc,1", "a b c", [4]),
+        ("a,2\nTotal,5\nc,1", "a Total c", []),
+        ("a,2\nTotal,2", "a", [3]),
+        ("a,2\nb,2\nTotal,", "a b", [4]),
+        ("Shell,150,\nTotal,170,\nBP,160,x", "Shell BP", [3]),
+        ("Shell,170,\nTotal,170,\nBP,160,x", "Shell BP", [3]),
+        ("a,1,x\nb,1,x\nSubtotal,2,\nc,3,x\nd,3,x\nSubtotal,6,\nTotal,8,", "a b c d", []),
+        ("a,1,x\nTotal,,fuel", "a Total", []),
+        ("Total,4\na,2\nb,2", "a b", [2]),
+        (",4\na,2\nb,2", "a b", []),
+        ("a,2\nTotal: Campaigns,2\nTotal: Account,9", "a", [3, 4]),
     ],
 )
-def test_totals_are_skipped_and_a_record_named_total_never_in_silence(sandbox, table, keys, is_reported):
+def test_proved_totals_are_skipped_and_no_other_row_is_dropped_unseen(sandbox, table, keys, rejected):
     sandbox.configure(sources={"own": {"key": "sku", "columns": {"sku": "text", "n": "integer"}}})
     found = read(sandbox, "own", f"sku,n{',note' * ('x' in table)}\n{table}\n")
-    assert (found.values("sku"), found.rejects) == (keys.split(), {})
-    assert bool(found.parsed.profile["unproved_totals"]) == is_reported
+    assert (found.values("sku"), list(found.rejects)) == (keys.split(), rejected)
+    assert all("looks like totals" in reason for reason in found.rejects.values())
     assert read_again(sandbox, "own", found).select("*") == found.select("*")
+
+
+def test_a_source_can_say_that_it_has_no_totals(sandbox):
+    found = read(sandbox, "wallets", "_id,balance,userId\nShell,1,\nTotal,2,\nBP,3,u\n")
+    sandbox.configure(sources={"wallets": {"totals": False}})
+    assert read_again(sandbox, "wallets", found).values("id") == ["Shell", "Total", "BP"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "amounts", "rejected"),
+    [
+        ("D4,a,1|D4,b,2|D5,a,4|D5,b,8|D4,Total: Account,3|D5,Total: Account,12", [1, 2, 4, 8], []),
+        ("D4,a,1|D4,b,2| --,Total: Campaigns,3", [1, 2], []),
+        ("D4,,3|D4,a,1|D4,b,2", [1, 2], []),
+        ("D4,,3|D4,a,3", [3], [2]),
+        ("D4,,7|D4,a,1|D4,b,2", [7, 1, 2], []),
+    ],
+)
+def test_a_reports_dated_and_unnamed_totals_are_no_spend(sandbox, rows, amounts, rejected):
+    table = rows.replace("D", "2026-05-0").replace("|", "\n")
+    found = read(sandbox, "ad_spend", f"date,campaign,amount\n{table}\n")
+    assert (found.values("amount"), list(found.rejects)) == (amounts, rejected)
 
 
 def test_what_an_earlier_reader_refused_or_kept_is_judged_anew(sandbox):

@@ -6,6 +6,7 @@ import zipfile
 
 import openpyxl
 import pyarrow
+import pyarrow.parquet
 import pytest
 
 from headrace_resources.errors import BadFileError
@@ -65,6 +66,51 @@ def test_a_file_that_unpacks_too_far_is_refused(sandbox):
     sandbox.configure(limits={"max_file_bytes": 1000})
     with pytest.raises(BadFileError, match=r"limits\.max_file_bytes"):
         read(sandbox, "users", gzip.compress(jsonl(*GOOD * 100)))
+
+
+def repeated(value, rows):
+    return pyarrow.DictionaryArray.from_arrays(pyarrow.repeat(0, rows).cast("int32"), [value])
+
+
+def parquet(columns, **options):
+    pyarrow.parquet.write_table(pyarrow.table(columns), file := io.BytesIO(), compression="zstd", **options)
+    return file.getvalue()
+
+
+LONG = "x" * 2**21
+SWELLING = {
+    "one long value": lambda: parquet({"_id": repeated(LONG, 3000)}, store_schema=False),
+    "in the last row's list": lambda: parquet(
+        {"_id": pyarrow.ListArray.from_arrays([0] * 100 + [3000], repeated(LONG, 3000))}
+    ),
+    "changes to the value before": lambda: parquet(
+        {"_id": pyarrow.chunked_array([pyarrow.array([LONG[: 2**18]] * 100)] * 12)},
+        use_dictionary=False,
+        column_encoding="DELTA_BYTE_ARRAY",
+    ),
+    "a long name": lambda: parquet({LONG[: 2**15]: repeated("a", 100_000)}, store_schema=False),
+}
+
+
+@pytest.mark.parametrize("case", SWELLING)
+def test_a_small_parquet_file_of_huge_rows_is_refused(sandbox, case):
+    with pytest.raises(BadFileError, match=r"limits\.max_expansion"):
+        read(sandbox, "users", SWELLING[case]())
+
+
+def test_one_long_value_among_many_short_ones_is_read(sandbox):
+    emails = [LONG, *["a"] * 2999]
+    found = read(sandbox, "users", parquet({"_id": list(map(str, range(3000))), "email": emails}))
+    assert found.values("email") == emails
+
+
+def test_a_workbook_that_repeats_a_long_text_is_refused(sandbox):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/workbook.xml", "")
+        archive.writestr("xl/sharedStrings.xml", f"<sst><si><t>{LONG}</t></si></sst>")
+        archive.writestr("xl/worksheets/sheet1.xml", '<c t="s"><v>0</v></c>' * 3000)
+    with pytest.raises(BadFileError, match=r"limits\.memory_mb"):
+        read(sandbox, "users", file.getvalue())
 
 
 def test_importing_the_reader_loads_no_engine():

@@ -3,6 +3,7 @@
 import json
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 
 import duckdb
 import pytest
@@ -90,9 +91,12 @@ def test_ga4s_campaign_counts_only_where_it_is_not_made_from_the_referrer(sandbo
     assert found == [("letter", "email", None)] * 2 + [(None, None, None)]
 
 
-def events(sandbox, preset, *rows):
-    sandbox.configure(sources={"events": {"preset": preset}})
-    return read(sandbox, "events", jsonl(*rows))
+def changes(sandbox, preset, *rows, source="transactions"):
+    sandbox.configure(sources={source: {"preset": preset}})
+    return read(sandbox, source, jsonl(*rows))
+
+
+events = partial(changes, source="events")
 
 
 def with_properties(preset, properties):
@@ -183,7 +187,7 @@ def test_posthogs_distinct_id_is_a_user_once_it_is_identified(sandbox):
         event("$identify", "u", **{"$anon_distinct_id": "d"}),
         event("after", "u", **{"$is_identified": True}),
     ]
-    found = changes(sandbox, "posthog", *rows, source="events")
+    found = events(sandbox, "posthog", *rows)
     assert found.good("anonymous_id, user_id") == [("d", None), ("d", "u"), ("u", "u")]
 
 
@@ -261,11 +265,6 @@ def test_changes_and_deletes_are_unwrapped(sandbox, case):
     ]
 
 
-def changes(sandbox, preset, *rows, source="transactions"):
-    sandbox.configure(sources={source: {"preset": preset}})
-    return read(sandbox, source, jsonl(*rows))
-
-
 @pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"schema": {}, "payload": row}])
 def test_debeziums_version_is_the_finest_time_that_a_row_has(sandbox, wrap):
     times = {"ts_ms": EPOCH * 1000, "ts_us": EPOCH * 10**6 + 7}
@@ -291,7 +290,9 @@ def test_debeziums_notices_are_no_rows_but_a_truncate_is_a_reject(sandbox, wrap)
     assert (found.values("id"), list(found.rejects)) == (["o"], [2])
 
 
-@pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"schema": None, "payload": row}])
+@pytest.mark.parametrize(
+    "wrap", [lambda row: row, lambda row: {"schema": None, "payload": row}, lambda row: {"payload": row}]
+)
 def test_a_flattened_tables_own_payload_column_is_no_envelope(sandbox, wrap):
     rows = [{"id": "o", "payload": inner} for inner in ('{"id": "inner"}', {"id": "inner"})]
     assert changes(sandbox, "debezium", *map(wrap, rows)).values("id") == ["o", "o"]
@@ -309,8 +310,14 @@ def test_flattened_rows_with_no_time_go_by_their_order(sandbox):
 def test_a_taps_streams_are_not_mixed(sandbox):
     rows = [{"type": "RECORD", "stream": name, "record": PAID} for name in ("orders", "orders", "users")]
     assert changes(sandbox, "singer", *rows[:2]).values("id") == ["o", "o"]
-    with pytest.raises(BadFileError, match="differ in stream, as 'orders' and 'users'"):
+    with pytest.raises(BadFileError, match="differ in stream") as caught:
         changes(sandbox, "singer", *rows)
+    assert caught.value.values == "'orders' and 'users'"
+
+
+def test_a_flat_tables_own_stream_column_is_only_a_column(sandbox):
+    rows = [PAID | {"stream": name, "_sdc_extracted_at": f"{TEN}"} for name in ("live", "replay")]
+    assert changes(sandbox, "singer", *rows).values("id") == ["o", "o"]
 
 
 def test_a_tables_own_deleted_column_counts_flattened_or_not(sandbox):
@@ -350,7 +357,7 @@ def test_base64_decimals_need_their_schema(sandbox):
         sandbox, "transactions", jsonl(*({"schema": schema, "payload": change} for change in changes))
     )
     assert found.good("amount, due") == [(Decimal(amount), date(2026, 5, 4)) for amount in ("40.10", "-0.01")]
-    with pytest.raises(BadFileError, match=r"line 1: amount: 'D6o=' .*`decimal\.handling\.mode`"):
+    with pytest.raises(BadFileError, match=r"line 1: amount: .*`decimal\.handling\.mode`"):
         read(sandbox, "transactions", jsonl(changes[0], *[debezium("c", 0, after=PAID)] * 3))
 
 

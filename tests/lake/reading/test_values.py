@@ -198,9 +198,10 @@ def test_an_ambiguous_value_needs_its_file_or_a_setting(sandbox, kind, doubtful,
     declare(sandbox, kind)
     assert read(sandbox, "own", jsonl(row(doubtful), row(telling))).values("value")[0] == meant
     with pytest.raises(
-        BadFileError, match=f"line 2: value: '{doubtful}' is ambiguous.*`{next(iter(setting))}`"
-    ):
+        BadFileError, match=f"line 2: value: a value is ambiguous.*`{next(iter(setting))}`"
+    ) as caught:
         read(sandbox, "own", jsonl(row(None), row(doubtful), row(None)))
+    assert caught.value.values == f"'{doubtful}'"
 
     declare(sandbox, kind, **setting)
     settled = read(sandbox, "own", jsonl(row(doubtful)))

@@ -18,7 +18,7 @@ os.environ.setdefault("MIMALLOC_PURGE_DELAY", "10000")
 bytes(31 * 2**20)
 
 # Raise it when the same bytes would give other rows. Every file is then read again.
-VERSION = 2
+VERSION = 3
 MOST_READERS = 8
 # One thread for each core, however many callers there are: more would only spoil caches and hold memory.
 _readers = ThreadPoolExecutor(min(os.cpu_count() or 1, MOST_READERS))

@@ -14,11 +14,12 @@ from headrace_assets.lake.reading import arrays
 from headrace_assets.lake.reading.arrays import Values, constant, first_of, is_empty, joined, only, without
 from headrace_assets.lake.reading.delivery import Delivery
 from headrace_assets.lake.reading.fields import COUNTRY, TOP, FieldPath, path_of
-from headrace_assets.lake.reading.rows import Rows, json_of_text
+from headrace_assets.lake.reading.rows import CutRows, json_of_text
 from headrace_assets.lake.reading.tree import Field, Held
 from headrace_assets.lake.reading.values import FATAL, Typer, zoned_times
 from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.config.sources import Column
+from headrace_resources.field_names import normal
 
 _LONGEST_JOINED = 80
 _YEAR_2000 = constant(946_684_800 * 10**6).cast(pa.timestamp("us"))
@@ -65,8 +66,10 @@ def _extracted(field: Field, pattern: str) -> Values:
     return first_of(map(arrays.filled, pc.extract_regex(text, pattern).flatten()), field.size)
 
 
-class Batch:
-    def __init__(self, rows: Rows, top: Field, delivery: Delivery, typer: Typer) -> None:
+class TypedRows:
+    """Some rows of a file: their typed `columns`, and in `rejects` what is wrong with each bad one."""
+
+    def __init__(self, rows: CutRows, top: Field, delivery: Delivery, typer: Typer) -> None:
         self.rows, self._top, self._delivery, self._typer = rows, top, delivery, typer
         self._fields, self._source, self.size = top.fields, top.fields.source, top.size
         self.record = top.within(list(map(path_of, self._source.within))) if self._source.within else top
@@ -93,6 +96,13 @@ class Batch:
         options = (text for field in self._find(wanted) for text in (field.text, field.sorted_pairs))
         return first_of(options, self.size)
 
+    @property
+    def is_wrapped(self) -> Values:
+        """For each row, whether its record lies in one of the source's `within`."""
+        wrappers = (found for path in self._source.within for found in self._top.find(path_of(path)))
+        marks = (only(constant(""), wrapper.is_object) for wrapper in wrappers)
+        return first_of(marks, self.size).is_valid()
+
     def _joined(self, parts: list[list[str]]) -> Values:
         texts = (pc.replace_substring(self.text(part), "%", "%25") for part in parts)
         escaped = (pc.replace_substring(text, "|", "%7C") for text in texts)
@@ -101,10 +111,10 @@ class Batch:
         return pc.coalesce(arrays.mapped(only(text, is_long), _md5), text)
 
     def _cells(self, name: str, column: Column) -> Iterator[Held]:
-        patterns = {field.path: regex for at, regex in column.extract.items() for field in self._find([at])}
+        patterns = {normal(at): regex for at, regex in column.extract.items()}
         for field in self.found[name]:
-            if field.path in patterns:
-                yield Held("text", _replaced(_extracted(field, patterns[field.path]), column))
+            if pattern := patterns.get(normal(".".join(field.path))):
+                yield Held("text", _replaced(_extracted(field, pattern), column))
                 continue
             if column.type == "json":
                 yield Held("text", field.json)

@@ -1,12 +1,12 @@
-"""Decodes the logical types of a Kafka Connect message, such as Debezium's, that carries its schema."""
+"""Unwraps a Kafka Connect message, such as Debezium's, and decodes its values by the schema beside it."""
 
 import base64
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-ENVELOPE = {"schema", "payload"}
 _DAY = 86_400 * 10**9
 _NANOSECONDS = {"Date": _DAY, "Timestamp": 10**6, "MicroTimestamp": 1000, "NanoTimestamp": 1}
 
@@ -34,7 +34,12 @@ def _decoded(value: Any, schema: Any) -> Any:
     return value
 
 
-def with_logical_types(row: dict[str, Any]) -> dict[str, Any]:
-    """The message's payload. With no schema beside it, a field of that name is a table's own."""
-    is_message = row.keys() >= ENVELOPE and isinstance(row["payload"], dict)
-    return dict(_decoded(row["payload"], row["schema"])) if is_message else row
+def is_envelope(keys: Collection[str]) -> bool:
+    """A `payload` that has other fields beside it, and no schema, is a table's own column."""
+    return "payload" in keys and ("schema" in keys or len(keys) == 1)
+
+
+def decoded_payload(row: dict[str, Any]) -> dict[str, Any]:
+    """A row with no envelope stays as it is."""
+    is_message = is_envelope(row) and isinstance(row["payload"], dict)
+    return dict(_decoded(row["payload"], row.get("schema"))) if is_message else row

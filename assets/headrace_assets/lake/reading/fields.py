@@ -1,12 +1,10 @@
 """The names that a source reads, which match a file's whatever their case or spelling."""
 
-import re
-import unicodedata
 from collections.abc import Iterable
-from functools import lru_cache
 from itertools import combinations
 
 from headrace_resources.config.sources import Column, Source
+from headrace_resources.field_names import normal
 
 # The keys that lead to a value, from the top of a record.
 FieldPath = tuple[str, ...]
@@ -15,11 +13,6 @@ COUNTRY = "_country"
 TOP = "$"
 # GA4 puts the value of a key in one of these.
 SLOTS = ("string_value", "int_value", "float_value", "double_value")
-
-
-@lru_cache(maxsize=2**14)
-def normal(name: str) -> str:
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold()) or name
 
 
 def path_of(field: str) -> FieldPath:

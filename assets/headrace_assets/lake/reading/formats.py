@@ -16,22 +16,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow.parquet import ParquetFile
 
-from headrace_assets.lake.reading.arrays import constant
+from headrace_assets.lake.reading.arrays import any_of, constant
 from headrace_assets.lake.reading.code_pages import code_page
 from headrace_assets.lake.reading.json_text import JsonText, looks_like_json
+from headrace_assets.lake.reading.parquet import parquet_rows
 from headrace_assets.lake.reading.parsing import Parser
 from headrace_assets.lake.reading.rows import (
-    PIECE_BYTES,
+    MOST_BATCH_ROWS,
     UNREADABLE,
+    CutRows,
     Row,
-    Rows,
-    check_width,
-    checked,
     gathered,
 )
 from headrace_assets.lake.reading.table_text import table_rows
 from headrace_assets.lake.reading.tables import IsDeclared
-from headrace_assets.lake.reading.to_json import to_json
+from headrace_assets.lake.reading.totals import LOOKS_LIKE_TOTALS
 from headrace_assets.lake.reading.unpacking import BLOCK_BYTES, Budget, head_of
 from headrace_assets.lake.routing import is_ignored
 from headrace_resources.config.limits import Limits
@@ -39,7 +38,6 @@ from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
 _HEAD_BYTES = 2**16
-_MOST_BATCH_ROWS = 2**13
 _PARQUET, _ZIP = b"PAR1", b"PK\x03\x04"
 # A document's length, then the type and the name of its first field.
 _BSON = re.compile(rb"(?s)...[\0\1][\x01-\x13][^\0-\x1f]+\0")
@@ -59,13 +57,6 @@ def is_binary(file: IO[bytes]) -> bool:
     return head.startswith((_PARQUET, _ZIP)) or bool(_BSON.match(head))
 
 
-def _batches(parquet: ParquetFile) -> Iterator[pa.RecordBatch]:
-    for at in range(parquet.num_row_groups):
-        group = parquet.metadata.row_group(at)
-        rows = PIECE_BYTES * group.num_rows // max(1, group.total_byte_size)
-        yield from parquet.iter_batches(min(max(1, rows), _MOST_BATCH_ROWS), [at], use_threads=False)
-
-
 def _cut_anew(row: Row, limits: Limits) -> list[Row]:
     """An earlier reader may have refused what is read now."""
     if row.problem == "a row of totals":
@@ -79,23 +70,25 @@ def _cut_anew(row: Row, limits: Limits) -> list[Row]:
     return [row]
 
 
-def lake_rows(file: IO[bytes], limits: Limits) -> Iterator[Rows]:
+def lake_rows(file: IO[bytes], limits: Limits) -> Iterator[CutRows]:
     """The rows as they were cut, from a lake file."""
     last = 0
     for batch in ParquetFile(file, pre_buffer=False).iter_batches(
-        _MOST_BATCH_ROWS, columns=["_line", "_raw", "_reject"], use_threads=False
+        MOST_BATCH_ROWS, columns=["_line", "_raw", "_reject"], use_threads=False
     ):
         lines, raw, rejects = batch["_line"], batch["_raw"], batch["_reject"]
+        # Only a table's rows are judged as totals, and these need judging again.
+        is_table = any_of(pc.equal(rejects, constant(LOOKS_LIKE_TOTALS)))
         if not pc.any(pc.starts_with(rejects, UNREADABLE)).as_py() and lines[0].as_py() > last:
             last = lines[-1].as_py()
-            yield Rows(lines, raw, pa.nulls(len(lines), pa.string()))
+            yield CutRows(lines, raw, pa.nulls(len(lines), pa.string()), is_table=is_table)
             continue
         rows = []
         for line, text, reject in zip(lines.to_pylist(), raw.to_pylist(), rejects.to_pylist(), strict=True):
             problem = reject.removeprefix(UNREADABLE) if reject and reject.startswith(UNREADABLE) else None
             for row in _cut_anew(Row(line, text, problem), limits):
                 rows.append(row._replace(line=(last := max(row.line, last + 1))))
-        yield from gathered(rows, limits)
+        yield from gathered(rows, limits, is_table=is_table)
 
 
 @dataclass(frozen=True)
@@ -105,25 +98,7 @@ class Cutter:
     parser: Parser
     budget: Budget
 
-    def _parquet(self, file: IO[bytes]) -> Iterator[Rows]:
-        limits, done = self.budget.limits, 0
-        try:
-            parquet = ParquetFile(
-                file, pre_buffer=False, buffer_size=BLOCK_BYTES, coerce_int96_timestamp_unit="us"
-            )
-            check_width(parquet.metadata.num_columns, limits)
-            groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-            self.budget.spend(sum(group.total_byte_size for group in groups))
-            for batch in _batches(parquet):
-                raw = to_json(batch.to_struct_array())
-                yield Rows(pa.arange(done + 1, done + len(raw) + 1), *checked(raw, None, limits))
-                done += len(raw)
-        except (pa.ArrowException, OSError) as error:
-            if getattr(error, "errno", None):  # The disk's fault, not the content's.
-                raise
-            raise BadFileError(f"truncated or damaged Parquet: {str(error).splitlines()[0]}") from None
-
-    def _zip(self, file: IO[bytes], depth: int) -> Iterator[Rows]:
+    def _zip(self, file: IO[bytes], depth: int) -> Iterator[CutRows]:
         """Each member is a file of its own, whose lines are counted on from those of the one before."""
         limits, done = self.budget.limits, 0
         archive = ZipFile(file)
@@ -146,9 +121,10 @@ class Cutter:
                             yield replace(rows, lines=pc.add(rows.lines, constant(before)))
                             done = before + rows.lines[-1].as_py()
             except (BadFileError, RuntimeError) as error:  # The second is for encryption and rare methods.
-                raise BadFileError(f"its member '{member.filename}': {error}") from None
+                cause = f"its member '{member.filename}': {error}"
+                raise BadFileError(cause, values=getattr(error, "values", "")) from None
 
-    def _text(self, file: IO[bytes], head: bytes) -> Iterator[Rows]:
+    def _text(self, file: IO[bytes], head: bytes) -> Iterator[CutRows]:
         source, limits = self.source, self.budget.limits
         encoding = source.encoding or json.detect_encoding(head)
         start = head.decode(encoding, "replace").lstrip("\ufeff")
@@ -169,14 +145,14 @@ class Cutter:
                     copy.write(text.encode(errors="surrogatepass"))
                 yield from JsonText(partial(os.pread, copy.fileno()), encoding, limits).rows(self.parser)
 
-    def rows(self, file: IO[bytes], depth: int = 0) -> Iterator[Rows]:
+    def rows(self, file: IO[bytes], depth: int = 0) -> Iterator[CutRows]:
         head = head_of(file, _HEAD_BYTES)
         for magic, name in _OTHER_FORMATS.items():
             if head.startswith(magic):
                 raise BadFileError(f"it is {name}; land it as JSON, CSV, Parquet, xlsx or BSON")
         try:
             if head.startswith(_PARQUET):
-                yield from self._parquet(file)
+                yield from parquet_rows(file, self.budget)
             elif head.startswith(_ZIP):
                 yield from self._zip(file, depth)
             elif _BSON.match(head):
@@ -186,9 +162,9 @@ class Cutter:
             else:
                 yield from self._text(file, head)
         except UnicodeError as error:
-            raise BadFileError(f"truncated or damaged text: {error}") from None
+            raise BadFileError("truncated or damaged text", values=str(error)) from None
         except (BadZipFile, NotImplementedError, OSError) as error:
             # A damaged directory points before the file's start. Any other errno is the disk's fault.
             if not head.startswith(_ZIP) or getattr(error, "errno", errno.EINVAL) != errno.EINVAL:
                 raise
-            raise BadFileError(f"truncated or damaged zip or workbook: {error}") from None
+            raise BadFileError("truncated or damaged zip or workbook", values=str(error)) from None

@@ -12,8 +12,8 @@ from headrace_assets.lake.reading.arrays import as_strings
 from headrace_assets.lake.reading.parsing import MOST_INFERRED_BYTES, Parser
 from headrace_assets.lake.reading.rows import (
     PIECE_BYTES,
+    CutRows,
     Row,
-    Rows,
     gathered,
     too_long,
     undecodable,
@@ -162,7 +162,7 @@ class JsonText:
     def _note(self, row: str, is_joined: bool) -> None:
         self._is_joined, self._first_key = is_joined, found[0] if (found := _FIRST_KEY.match(row)) else ""
 
-    def _piece(self, parser: Parser) -> Rows | None:
+    def _piece(self, parser: Parser) -> CutRows | None:
         text = self._read(self._size, self._at)
         taken = (end := text.rfind(b"\n")) + 1
         if is_joined := not taken:  # Inside a string a newline is not JSON, so a wrong cut cannot pass.
@@ -190,9 +190,9 @@ class JsonText:
         self._at, self._last_row = self._at + taken, first + len(lines) - 1
         self._line += 0 if is_joined else len(lines)
         self._note(lines[-1].as_py().encode().decode("latin-1"), is_joined)
-        return Rows(pa.arange(first, first + len(lines)), lines, pa.nulls(len(lines), pa.string()), parsed)
+        return CutRows(pa.arange(first, first + len(lines)), lines, pa.nulls(len(lines), pa.string()), parsed)
 
-    def rows(self, parser: Parser) -> Iterator[Rows]:
+    def rows(self, parser: Parser) -> Iterator[CutRows]:
         slow_size = _WINDOW
         while self._skip_gap() or self._is_in_array:
             size = self._size

@@ -16,10 +16,11 @@ import pyarrow.compute as pc
 import pyarrow.json
 
 from headrace_assets.lake.reading.arrays import Values, any_of, as_lines
-from headrace_assets.lake.reading.connect import ENVELOPE, with_logical_types
-from headrace_assets.lake.reading.fields import Fields, normal
+from headrace_assets.lake.reading.connect import decoded_payload, is_envelope
+from headrace_assets.lake.reading.fields import Fields
 from headrace_assets.lake.reading.rows import PIECE_BYTES, as_json, check_width, with_whole_characters
 from headrace_resources.config.limits import Limits
+from headrace_resources.field_names import normal
 
 TAG = "\x1f"
 KINDS = {str: "text", int: "number", bool: "boolean", list: "array", dict: "object"}
@@ -92,7 +93,7 @@ class Parser:
         for schema in schemas:
             members = list(_members(pa.struct(schema)))
             fits = len(members) <= _MOST_FIELDS and 0 < len(schema) <= self._limits.max_columns
-            is_enveloped = self._fields.source.connect_types and set(schema.names) >= ENVELOPE
+            is_enveloped = self._fields.source.connect_types and is_envelope(schema.names)
             if fits and not is_enveloped and not any(map(self._needs_tags, members)):
                 doubles = (field.name for field in members if pa.types.is_floating(field.type))
                 self._known = known = schema, "|".join(map(re.escape, filter(self._fields.is_read, doubles)))
@@ -147,7 +148,7 @@ class Parser:
             except (ValueError, RecursionError):  # A cell that only looks like JSON.
                 row = {}
             check_width(len(row), self._limits)
-            row = with_logical_types(row) if self._fields.source.connect_types else row
+            row = decoded_payload(row) if self._fields.source.connect_types else row
             rows.append(self._tagged(row, unread, 0))
         return pa.array(rows)
 

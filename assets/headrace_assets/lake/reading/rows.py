@@ -18,6 +18,7 @@ from headrace_resources.errors import BadFileError
 UNREADABLE = "unreadable row: "
 # How much is parsed at once.
 PIECE_BYTES = 2**23
+MOST_BATCH_ROWS = 2**13
 _KEPT_OF_A_LONG_ROW = 2000
 SURROGATE = re.compile("[\ud800-\udfff]")
 _HALF_A_PAIR = re.compile(r"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.I)
@@ -32,7 +33,7 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rows:
+class CutRows:
     lines: Values
     raw: Values
     rejects: Values
@@ -41,6 +42,10 @@ class Rows:
     is_table: bool = False
     # The last cell of a table, if no newline follows to show that it is whole.
     open_end: str | None = None
+
+    def kept(self, mask: Values) -> "CutRows":
+        lines, raw, rejects = (values.filter(mask) for values in (self.lines, self.raw, self.rejects))
+        return CutRows(lines, raw, rejects, is_table=self.is_table)
 
 
 def with_whole_characters(text: str) -> str:
@@ -80,7 +85,7 @@ def checked(raw: Values, problems: Values | None, limits: Limits) -> tuple[Value
     return raw, joined(UNREADABLE, problems)
 
 
-def gathered(rows: Iterable[Row], limits: Limits, *, is_table: bool = False) -> Iterator[Rows]:
+def gathered(rows: Iterable[Row], limits: Limits, *, is_table: bool = False) -> Iterator[CutRows]:
     source = iter(rows)
     while True:
         held, size = [], 0
@@ -90,4 +95,4 @@ def gathered(rows: Iterable[Row], limits: Limits, *, is_table: bool = False) -> 
         if not held:
             return
         lines, raw, problems = zip(*held, strict=True)
-        yield Rows(integers(lines), *checked(texts(raw), texts(problems), limits), is_table=is_table)
+        yield CutRows(integers(lines), *checked(texts(raw), texts(problems), limits), is_table=is_table)

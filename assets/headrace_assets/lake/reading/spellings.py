@@ -27,7 +27,7 @@ STYLES = dict.fromkeys(["integer", "decimal", "float"], DECIMAL) | dict.fromkeys
 )
 
 # What exports write for no value in a column that is not text.
-MISSING = {"null", "none", "nil", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-", "\u2013", "\u2014"}
+MISSING = {"null", "none", "nil", "nan", "nat", "na", "n/a", "#n/a", "\\n", "-", "--", "\u2013", "\u2014"}
 BOOLEANS = dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], "true") | dict.fromkeys(
     ["false", "f", "no", "n", "off", "0", "0.0"], "false"
 )

@@ -19,7 +19,7 @@ from headrace_assets.lake.reading.arrays import Values, any_of
 from headrace_assets.lake.reading.rows import (
     PIECE_BYTES,
     SURROGATE,
-    Rows,
+    CutRows,
     as_json,
     check_width,
     checked,
@@ -123,14 +123,16 @@ class _Dialect:
             ),
             pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.string())),
         )
-        columns = [pc.utf8_trim(arrays.whole(cells), PADDING) for cells in table.columns]
-        wrapped = r'^ObjectId\("?([0-9a-f]{24})"?\)$'  # How mongoexport writes an id.
-        return [
-            pc.replace_substring_regex(cells, wrapped, r"\1")
-            if any_of(pc.starts_with(cells, "ObjectId("))
-            else cells
-            for cells in columns
-        ]
+        return [_tidied(arrays.whole(cells)) for cells in table.columns]
+
+
+def _tidied(cells: Values) -> Values:
+    cells = pc.utf8_trim(cells, PADDING)
+    if any_of(is_empty := pc.equal(cells, arrays.constant(tables.EMPTY_CELL))):
+        cells = pc.if_else(is_empty, arrays.constant(""), cells)
+    if any_of(pc.starts_with(cells, "ObjectId(")):  # How mongoexport writes an id.
+        cells = pc.replace_substring_regex(cells, r'^ObjectId\("?([0-9a-f]{24})"?\)$', r"\1")
+    return cells
 
 
 def _header(
@@ -156,7 +158,7 @@ def _header(
     return best[1:]
 
 
-def table_rows(stream: IO[str], source: Source, is_declared: IsDeclared, limits: Limits) -> Iterator[Rows]:
+def table_rows(stream: IO[str], source: Source, is_declared: IsDeclared, limits: Limits) -> Iterator[CutRows]:
     head, filled = [], 0
     for line in _lines(stream, limits):
         head.append(SURROGATE.sub("\ufffd", line[: 2**18]))
@@ -227,5 +229,5 @@ def table_rows(stream: IO[str], source: Source, is_declared: IsDeclared, limits:
         if any_of(is_no_row := pc.or_(pc.equal(raw, no_rows[0]), pc.equal(raw, no_rows[1]))):
             found = [values.filter(pc.invert(is_no_row)) for values in found]
         if len(found[0]):
-            yield Rows(found[0], found[1], found[2], found[3], is_table=True, open_end=last_cell)
+            yield CutRows(found[0], found[1], found[2], found[3], is_table=True, open_end=last_cell)
         done, ahead = done + max(size, end), "".join(held[max(size, end) :])

@@ -3,10 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from headrace_assets.lake.reading.fields import normal
+from headrace_resources.field_names import normal
 
 ROWS_SEARCHED_FOR_HEADER = 100
 PADDING = " \t\r\n\xa0\ufeff\x1a"
+# How Google's reports write an empty cell.
+EMPTY_CELL = "--"
 # Tells whether a header names a declared field; None while there is no declaration yet.
 IsDeclared = Callable[[str], bool] | None
 Score = tuple[int, bool, int]

@@ -15,9 +15,10 @@ import pyarrow.compute as pc
 
 from headrace_assets.lake.reading import arrays
 from headrace_assets.lake.reading.arrays import Values, any_of, constant, is_empty, joined, only, without
-from headrace_assets.lake.reading.fields import SLOTS, FieldPath, Fields, normal
+from headrace_assets.lake.reading.fields import SLOTS, FieldPath, Fields
 from headrace_assets.lake.reading.parsing import TAG, Parser
 from headrace_assets.lake.reading.rows import json_of_text
+from headrace_resources.field_names import normal
 
 _ARROW_KINDS = {"string": "text", "int64": "number", "double": "double", "bool": "boolean"}
 _NESTED = {"object": "{...}", "array": "[...]"}
@@ -135,6 +136,16 @@ class Field:
         for size in range(1, len(wanted) + 1):
             for child in self.by_name.get(normal(".".join(wanted[:size])), ()):
                 yield from child.find(wanted[size:]) if size < len(wanted) else [child]
+
+    @property
+    def is_object(self) -> Values:
+        """For each row, whether it holds an object here, also as JSON text."""
+        found = (
+            only(constant(""), values.is_valid() if kind == "object" else self._holds_object(values))
+            for kind, values in self.helds
+            if kind in ("object", "text")
+        )
+        return arrays.first_of(found, self.size).is_valid()
 
     def within(self, paths: list[FieldPath]) -> "Field":
         """In each row the first of these that is an object, else the row itself."""

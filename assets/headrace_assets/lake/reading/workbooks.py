@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import date, time
 from functools import cache
@@ -20,13 +21,15 @@ from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
 _FILLED_CELL = re.compile(rb'c r="([A-Z]{1,3})(\d{1,9})"[^>/]*>')
+_SHARED_TEXT = re.compile(rb"(?s)<(?:\w+:)?si(?:/>|>.*?si>)")
+_SHARING_CELL = re.compile(rb't="s"[^>]*>\s*<(?:\w+:)?v>(\d{1,9})<')
 _CELL_BYTES = 32
 _TOO_LARGE = "the workbook needs more memory than limits.memory_mb allows; save it as CSV"
 
 
 def _checked(archive: ZipFile, limits: Limits) -> IO[bytes]:
     """A copy in which an error such as #DIV/0! is text, since Calamine would give it as an empty cell."""
-    copy = io.BytesIO()
+    copy, text_sizes, uses = io.BytesIO(), list[int](), Counter[bytes]()
     with ZipFile(copy, "w") as target:
         for member in archive.infolist():
             content = b"".join(blocks(archive.open(member)))
@@ -36,7 +39,12 @@ def _checked(archive: ZipFile, limits: Limits) -> IO[bytes]:
             # A sheet is held whole, as a grid that reaches to its furthest cell.
             if width * height * _CELL_BYTES > limits.memory_mb * 2**20:
                 raise BadFileError(_TOO_LARGE)
+            text_sizes += (len(found[0]) for found in _SHARED_TEXT.finditer(content))
+            uses.update(_SHARING_CELL.findall(content))
             target.writestr(member.filename, re.sub(rb'(c r="\w+"[^<>]* t=)"e"', rb'\1"str"', content))
+    # A text is stored once, but held once for each cell that has it.
+    if sum(size * uses[b"%d" % at] for at, size in enumerate(text_sizes)) > limits.memory_mb * 2**20:
+        raise BadFileError(_TOO_LARGE)
     return copy
 
 
@@ -51,11 +59,10 @@ def _cell(value: Any) -> Any:
         return float(f"{value:.15g}")
     if isinstance(value, date | time):
         return value.isoformat()
-    return (
-        value
-        if isinstance(value, bool)
-        else str(int(value) if isinstance(value, float) else value).strip(PADDING)
-    )
+    if isinstance(value, bool):
+        return value
+    text = str(int(value) if isinstance(value, float) else value).strip(PADDING)
+    return "" if text == tables.EMPTY_CELL else text
 
 
 def _filled_rows(sheet: Any) -> Iterator[tuple[int, list[Any]]]:
@@ -105,7 +112,7 @@ def workbook_rows(file: IO[bytes], source: Source, is_declared: IsDeclared, limi
             for name in names
         }
     except CalamineError as error:
-        raise BadFileError(f"truncated or damaged workbook: {error}") from None
+        raise BadFileError("truncated or damaged workbook", values=str(error)) from None
     most = max((declared for declared, _, _ in headers.values()), default=-1)
     if is_declared and most == 0:
         raise BadFileError("no row of a visible sheet is a header that names a declared field")

@@ -1,21 +1,36 @@
-"""What is learned of a file while its batches are typed."""
+"""Sums up a file while its rows are typed: counts, fields, and the rejects that can fail it."""
 
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow.compute as pc
 
 from headrace_assets.lake.reading import arrays
 from headrace_assets.lake.reading.arrays import Values, any_of, is_empty
-from headrace_assets.lake.reading.columns import Batch
+from headrace_assets.lake.reading.columns import TypedRows
 from headrace_assets.lake.reading.delivery import Delivery
 from headrace_assets.lake.reading.fields import COUNTRY, FieldPath
-from headrace_assets.lake.reading.people import any_erased
+from headrace_assets.lake.reading.people import may_hold_erased
 from headrace_assets.lake.reading.profile import MOST_FIELDS, PLAIN_NAME, SeenField, wrapped_type
+from headrace_assets.lake.reading.totals import LOOKS_LIKE_TOTALS
 from headrace_assets.lake.reading.tree import Field
 from headrace_assets.lake.reading.values import FATAL
+from headrace_resources.errors import BadFileError
+
+
+class Reject(NamedTuple):
+    line: int
+    # For a value that does not fit: "<column>: '<value>' is ...".
+    reason: str
+
+    def as_error(self, before: str = "", after: str = "") -> BadFileError:
+        """The value goes into the error's own field."""
+        column, has_value, rest = self.reason.partition(": '")
+        value, _, complaint = rest.rpartition("' is ")
+        reason = f"{column}: a value is {complaint}" if has_value else self.reason
+        return BadFileError(f"{before}line {self.line}: {reason}{after}", values=has_value and f"'{value}'")
 
 
 def _leaves(parent: Field, readers: dict[FieldPath, str]) -> Iterator[Field]:
@@ -37,24 +52,26 @@ def _types(found: Field) -> Iterator[str | None]:
 
 
 @dataclass
-class Findings:
+class FileSummary:
     delivery: Delivery
     rows: Counter[str] = field(default_factory=Counter)
     rejected: Counter[str] = field(default_factory=Counter)
     seen: dict[FieldPath, SeenField] = field(default_factory=dict)
     # For a column: how many values were rejected for their type, and the first line.
     misfits: dict[str, list[int]] = field(default_factory=dict)
-    first_reject: str | None = None
-    # The first reject that fails the file.
-    fatal: str | None = None
+    first_reject: Reject | None = None
+    # Of the first reject that fails the file.
+    fatal: BadFileError | None = None
     # The values of the source's `same_in_file`.
     kinds: set[str] = field(default_factory=set)
     has_declared_field: bool = False
     may_hold_erased: bool = False
     with_no_visitor: int = 0
     sessionless: int = 0
+    # The rejects that look like totals. They are no sign of a bad file.
+    doubtful_totals: int = 0
 
-    def add(self, batch: Batch, lake_rows: Any) -> None:
+    def add(self, batch: TypedRows, lake_rows: Any) -> None:
         source, rejects = self.delivery.source, batch.rejects
         if source.country_field or not is_empty(rejects):
             for totals, mask in (self.rows, rejects.is_null()), (self.rejected, rejects.is_valid()):
@@ -65,40 +82,37 @@ class Findings:
         if not is_empty(rejects):
             self._add_rejects(batch)
         if source.same_in_file:
-            self.kinds.update(pc.unique(batch.text([source.same_in_file])).drop_null()[:2].to_pylist())
+            kinds = batch.text([source.same_in_file]).filter(batch.is_wrapped)
+            self.kinds.update(pc.unique(kinds).drop_null()[:2].to_pylist())
         if self.delivery.route.source == "events":
             with_no_visitor, sessionless = batch.sessionless()
             self.with_no_visitor += with_no_visitor
             self.sessionless += sessionless
         if self.delivery.erased and not self.may_hold_erased:
-            users, visitors = (
-                [
-                    id
-                    for name in names
-                    for id in pc.unique(batch.columns[name]).drop_null().cast("string").to_pylist()
-                ]
-                for names in (source.person, source.visitor)
-            )
-            self.may_hold_erased = not is_empty(rejects) or any_erased(users, visitors, self.delivery.erased)
+            self.may_hold_erased = may_hold_erased(lake_rows, source, self.delivery.erased)
         self._add_fields(batch)
 
-    def _add_rejects(self, batch: Batch) -> None:
+    def _add_rejects(self, batch: TypedRows) -> None:
         lines, rejects = batch.rows.lines, batch.rejects
 
-        def first(mask: Values, reasons: Values) -> str | None:
+        def first(mask: Values, reasons: Values) -> Reject | None:
             row = pc.indices_nonzero(mask)[0].as_py() if any_of(mask) else None
-            return None if row is None else f"line {lines[row]}: {reasons[row]}"
+            return None if row is None else Reject(lines[row].as_py(), reasons[row].as_py())
 
+        self.doubtful_totals += pc.sum(pc.equal(rejects, arrays.constant(LOOKS_LIKE_TOTALS))).as_py()
         self.first_reject = self.first_reject or first(rejects.is_valid(), rejects)
         for name, complaints in batch.misfits.items():
-            self.fatal = self.fatal or first(pc.match_substring_regex(complaints, FATAL), complaints)
+            if fatal := first(pc.match_substring_regex(complaints, FATAL), complaints):
+                self.fatal = self.fatal or fatal.as_error()
             rows, line = self.misfits.get(name) or [0, lines.filter(complaints.is_valid())[0].as_py()]
             self.misfits[name] = [rows + batch.size - complaints.null_count, line]
         if (cell := batch.rows.open_end) and f": '{cell}' is not " in (last := rejects[-1].as_py() or ""):
-            cut = f"truncated: line {lines[-1]}: {last}, and the file ends there with no newline"
-            self.fatal = self.fatal or cut
+            cut = Reject(lines[-1].as_py(), last)
+            self.fatal = self.fatal or cut.as_error(
+                "truncated: ", ", and the file ends there with no newline"
+            )
 
-    def _add_fields(self, batch: Batch) -> None:
+    def _add_fields(self, batch: TypedRows) -> None:
         source = self.delivery.source
         readers = {found.path: name for name, spellings in batch.found.items() for found in spellings}
         self.has_declared_field |= bool(readers)
