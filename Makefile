@@ -32,8 +32,8 @@ lint: $(READY)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	rm -rf .tools/lint && $(BIN)/headrace init .tools/lint > /dev/null
-	rm .tools/lint/.gitignore && cd .tools/lint/dbt && DBT_PROFILES_DIR=. \
-		$(CURDIR)/$(BIN)/sqlfluff lint --config $(CURDIR)/.sqlfluff built_in/models
+	rm .tools/lint/.gitignore && cd .tools/lint/dbt/dbt_packages/built_in && rm .gitignore && DBT_PROFILES_DIR=../.. \
+		$(CURDIR)/$(BIN)/sqlfluff lint --config $(CURDIR)/.sqlfluff models
 
 bench: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/run.py $(ARGS)

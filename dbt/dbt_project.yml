@@ -1,19 +1,12 @@
-# Your models go in models/staging, models/intermediate or models/marts; the folder names the schema.
-# Headrace rewrites built_in/ and profiles.yml from headrace.yaml, so do not edit those.
-name: headrace
-profile: headrace
+# Headrace's models and macros. Headrace installs this package in a project, with that project's settings.
+#
+# Inside a macro, call every other macro of the package as `built_in.name(...)`. dbt looks a bare name up in the
+# project of the model that is being built, so it would silently call a team's macro of the same name.
+name: built_in
 
-model-paths: [models, built_in/models]
-macro-paths: [macros, built_in/macros]
-test-paths: [tests, built_in/tests]
-
-# Labels BigQuery's jobs with the profile, the environment and the model.
-query-comment:
-  job-label: true
-
-flags:
-  send_anonymous_usage_stats: false
-
+# The package is off for a profile that leads to a warehouse that is not Headrace's. See `is_headrace_target`.
 models:
-  headrace:
-    +materialized: table
+  +enabled: "{{ (target.schema == 'marts' or target.schema.endswith('_marts')) | as_bool }}"
+
+data_tests:
+  +enabled: "{{ (target.schema == 'marts' or target.schema.endswith('_marts')) | as_bool }}"

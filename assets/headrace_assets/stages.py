@@ -50,9 +50,7 @@ def loader(project: Project, scratch: Warehouse | None = None) -> Loader:
 
 def dbt_project(project: Project, scratch: Warehouse | None = None) -> DbtProject:
     warehouse = scratch or project.warehouse
-    return assemble(
-        project.config, project.root / "dbt", project.work_folder, warehouse, scratch=bool(scratch)
-    )
+    return assemble(project.config, project.dbt_folder, project.work_folder, warehouse, scratch=bool(scratch))
 
 
 def progress(project: Project) -> Progress:

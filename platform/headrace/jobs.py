@@ -83,7 +83,7 @@ def pipeline_definitions(project: Project, graph: Graph) -> Definitions:
     days = DailyPartitionsDefinition(start_date=first_day(project.ledger), end_offset=2)
     lake, tables = build_lake_assets(project.config), [build_raw_assets(project.config, days)]
     if graph.tables or graph.mistake:
-        tables.append(build_model_assets(project.config, graph, days))
+        tables.append(build_model_assets(project.config, project.dbt_folder, graph, days))
     selections = {
         UPDATE_JOB: (
             [lake, *tables],

@@ -13,11 +13,9 @@ data/
 .headrace/
 report.html
 __pycache__/
-dbt/built_in/
-dbt/profiles.yml
+dbt/dbt_packages/
 dbt/target/
 dbt/logs/
-dbt/.user.yml
 """
 
 

@@ -50,6 +50,10 @@ class Project:
         return self.root / ".headrace" / self.environment
 
     @property
+    def dbt_folder(self) -> Path:
+        return (self.root / Path(self.config.dbt_project).expanduser()).resolve()
+
+    @property
     def exports(self) -> dict[str, Export]:
         """Those of this environment."""
         configured = self.config.exports.items()

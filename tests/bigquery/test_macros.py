@@ -11,8 +11,8 @@ import pytest
 from dbt_common.clients.jinja import get_environment
 from dbt_common.utils.jinja import get_dbt_macro_name
 
-from headrace_assets.models.assembly import TEMPLATE
 from headrace_assets.models.generated import generated_files
+from headrace_assets.models.package import TEMPLATE
 from headrace_assets.raw import bigquery_load, duckdb_load
 from headrace_resources.warehouse.bigquery import sql as bigquery_sql
 from support.bigquery_zetasql import evaluate
@@ -38,7 +38,7 @@ def _macros(dialect, sources):
     """Jinja that knows the macros, without the seconds that dbt takes to start."""
     environment, macros = get_environment(), {}
     adapter = SimpleNamespace(
-        dispatch=lambda name: (
+        dispatch=lambda name, package: (
             environment.globals.get(f"{dialect}__{name}") or environment.globals[f"default__{name}"]
         ),
         quote=lambda name: f"`{name}`" if dialect == "bigquery" else f'"{name}"',
@@ -49,6 +49,7 @@ def _macros(dialect, sources):
     source = "\n".join(sources)
     names = re.findall(r"\{% macro (\w+)", source)
     environment.globals.update({name: partial(_call, macros, name) for name in names})
+    environment.globals["built_in"] = {name: environment.globals[name] for name in names}
     module = environment.from_string(source).module
     macros.update({name: getattr(module, get_dbt_macro_name(name)) for name in names})
     return environment
@@ -253,6 +254,6 @@ def test_rules_on_urls_and_agents(on_both):
 
 def test_every_dispatched_macro_is_written_for_bigquery():
     dialects = TEMPLATE / "macros" / "dialects"
-    dispatched = set(re.findall(r"dispatch\('(\w+)'\)", (dialects / "dispatch.sql").read_text()))
+    dispatched = set(re.findall(r"dispatch\('(\w+)'", (dialects / "dispatch.sql").read_text()))
     written = "".join(file.read_text() for file in dialects.glob("bigquery_*.sql"))
     assert dispatched == set(re.findall(r"macro bigquery__(\w+)", written))

@@ -1,9 +1,18 @@
 """The asset graph, and materializing it as the UI does. Each test mends what it breaks."""
 
+import hashlib
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
-from dagster import AssetCheckKey, AssetKey, DagsterInstance, Definitions, build_sensor_context
+from dagster import (
+    AssetCheckKey,
+    AssetKey,
+    DagsterInstance,
+    Definitions,
+    TableColumnDep,
+    build_sensor_context,
+)
 
 from headrace.definitions import build_definitions
 from headrace.instance import open_instance
@@ -120,6 +129,19 @@ def test_a_raw_day_and_then_a_range_of_sessions(shop):
     shop.cli("run")
 
 
+def test_a_models_page_has_its_sql_its_file_and_its_column_lineage(shop, instance):
+    asset = build_definitions(shop.project).resolve_asset_graph().get(SESSIONS)
+    [reference] = asset.metadata["dagster/code_references"].code_references
+    sql = Path(reference.file_path).read_text().strip()
+    assert sql.splitlines()[-1] in asset.description
+    assert asset.code_version == hashlib.sha1(sql.encode()).hexdigest()
+    made = instance.get_latest_materialization_event(
+        AssetKey(["marts", "channel_daily"])
+    ).asset_materialization
+    lineage = made.metadata["dagster/column_lineage"].lineage.deps_by_column
+    assert lineage["purchases"] == [TableColumnDep(SESSIONS, "purchases")]
+
+
 def test_a_broken_model_shows_its_error_and_its_fix_records_it_alone(shop, instance):
     shop.leaf.write_text(LEAF.replace("count(*)", "count(no_such_column)"))
     shop.cli("run", status=1)
@@ -188,6 +210,9 @@ def test_an_anchor_is_not_recomputed(shop):
         ("raw/events", {"raw/events/sg", "raw/events/au"}),
         ("staging", {*STAGED_EVENTS, "staging/stg_transactions"}),
         ("tag:growth", {"marts/visits"}),
+        ("path:models/marts", {"marts/visits"}),
+        ("config.materialized:table", {"marts/visits"}),
+        ("source:raw.events_sg+1", STAGED_EVENTS),
     ],
 )
 def test_selection(shop, terms, names):

@@ -14,7 +14,9 @@ ALL_OFF = dict.fromkeys(MARTS.split(), False)
 
 def assembled(sandbox):
     stages.dbt_project(sandbox.project)
-    return {file.stem for file in (sandbox.root / "dbt/built_in/models").glob("*/analytics/*.sql")}
+    return {
+        file.stem for file in (sandbox.root / "dbt/dbt_packages/built_in/models").glob("*/analytics/*.sql")
+    }
 
 
 def write_model(sandbox, name, text):

@@ -3,7 +3,7 @@ import shutil
 
 import yaml
 
-from headrace_assets.models.assembly import TEMPLATE
+from headrace_assets.models.package import TEMPLATE
 from support.projects import Sandbox, graph_of, view
 from support.trials import Trial
 
@@ -26,7 +26,7 @@ def test_dbt_unit_tests_pass(tmp_path):
     written = {file.stem for file in TEMPLATE.glob("models/**/*.sql") if file.parent.name != "analytics"}
     assert written <= {test["model"] for test in tests}
     for file in files:
-        shutil.copy(file, tmp_path / "dbt/built_in" / file.relative_to(TEMPLATE))
+        shutil.copy(file, tmp_path / "dbt/dbt_packages/built_in" / file.relative_to(TEMPLATE))
     sandbox.dbt("test", "--select", "test_type:unit")
     results = json.loads((tmp_path / "dbt/target/run_results.json").read_text())["results"]
     assert [result["status"] for result in results] == ["pass"] * len(tests)

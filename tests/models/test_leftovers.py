@@ -13,6 +13,7 @@ FILES = {
     "models/marts/looked_at.sql": "{{ config(materialized='view') }} select 1 as one",
     "models/marts/patched.sql": "{{ exact(scope=['id']) }} select id from {{ in_scope(ref('stg_notes')) }}",
     "models/marts/taken_over.sql": "select 1 as one",
+    "models/marts/audit.sql": "{{ config(materialized='incremental') }} select 1 as one",
     "seeds/rates.csv": "rate\n1\n",
     "snapshots/history.sql": "{% snapshot history %}"
     "{{ config(unique_key='id', strategy='check', check_cols='all') }} select 1 as id {% endsnapshot %}",
@@ -46,7 +47,7 @@ def test_only_what_headrace_built_and_no_longer_builds_is_dropped(tmp_path):
     sandbox.update()
     memos = {"raw.memos_sg", "raw._changes_raw_memos", "staging.stg_memos", "raw._changes_stg_memos"}
     memos.add("raw._days_stg_memos")
-    assert tables(sandbox) == memos | {"marts.by_hand", "marts.history", "marts.taken_over"}
+    assert tables(sandbox) == memos | {"marts.audit", "marts.by_hand", "marts.history", "marts.taken_over"}
 
     sandbox.project.warehouse.execute(["create table marts.plain as select 'mine' as whose"])
     assert not is_due(sandbox.project)

@@ -46,8 +46,9 @@ def test_the_example_is_patched_and_an_unwatched_input_rebuilds(shop):
 def test_after_a_failure_only_what_failed_and_follows_is_redone(shop):
     shop.land("events/sg/2026-03-10/a.jsonl", view("poison", "10:00"))
     shop.load()
-    with pytest.raises(HeadraceError, match=r"(?s)marts\.fragile: .*poisoned"):
+    with pytest.raises(HeadraceError, match=r"marts\.fragile: the warehouse refused it") as caught:
         transform(shop.project).require_success()
+    assert "poisoned" in caught.value.values and "poisoned" not in str(caught.value)
     assert ("poison", 1) in shop.rows(VISITORS)
     again = transform(shop.project)
     assert {again.graph.models[result.node].label: result.status for result in again.results} == {

@@ -10,6 +10,7 @@ import pytest
 
 from headrace_assets import stages
 from headrace_resources.dbt.process import read_manifest
+from headrace_resources.dbt.shortcuts import Compilations, drop_debug_events
 from support.projects import only
 
 
@@ -52,3 +53,19 @@ def test_a_new_parse_takes_over_templates_and_schemas_but_not_those_of_old_text(
     assert now[schema] == kept[schema]
     assert [key[-17:] for key in now if key.endswith("as number")] == ["{{ 2 }} as number"]
     assert sandbox.rows("from marts.own") == [(2,)]
+
+
+def test_a_part_of_dbt_that_has_changed_is_left_alone(tmp_path, monkeypatch):
+    from dbt_common.clients.jinja import MacroFuzzEnvironment
+    from dbt_common.dataclass_schema import dbtClassMixin
+    from dbt_common.events.event_manager import EventManager
+
+    def changed(self, other_parameter):
+        return other_parameter
+
+    parts = [(MacroFuzzEnvironment, "compile"), (dbtClassMixin, "json_schema"), (EventManager, "fire_event")]
+    for owner, name in parts:
+        monkeypatch.setattr(owner, name, changed)
+    Compilations(tmp_path).install()
+    drop_debug_events(but="NodeFinished")
+    assert [getattr(owner, name) for owner, name in parts] == [changed] * 3

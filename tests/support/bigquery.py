@@ -38,7 +38,7 @@ def only(**sources):
 
 def leftovers(warehouse):
     """Its scratch datasets and work tables."""
-    client, prefix = Client(PROJECT), warehouse.dbt_output()["dataset"]
+    client, prefix = Client(PROJECT), warehouse.dbt_output()["dataset"].removesuffix("_marts")
     datasets = [dataset.dataset_id for dataset in client.list_datasets()]
     work = [table.table_id for table in client.list_tables(f"{prefix}__work")]
     return [name for name in datasets if name.startswith(f"{prefix}__scratch")] + work

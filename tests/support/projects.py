@@ -100,6 +100,12 @@ class Sandbox:
         file.write_bytes(rows[0] if rows and isinstance(rows[0], bytes) else jsonl(*rows))
         return file
 
+    def write(self, files, folder="dbt"):
+        """Texts by path in the dbt project."""
+        for name, text in files.items():
+            (file := self.root / folder / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
+
     def cli(self, *arguments, status=0, **options):
         done = subprocess.run(
             [HEADRACE, *arguments], cwd=self.root, capture_output=True, text=True, timeout=900, **options
@@ -110,7 +116,9 @@ class Sandbox:
 
     def dbt(self, *arguments, status=0):
         command = [str(Path(HEADRACE).with_name("dbt")), *arguments]
-        done = subprocess.run(command, cwd=self.root / "dbt", capture_output=True, text=True, timeout=900)
+        done = subprocess.run(
+            command, cwd=self.project.dbt_folder, capture_output=True, text=True, timeout=900
+        )
         assert done.returncode == status, done.stdout + done.stderr
         return done
 

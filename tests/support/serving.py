@@ -63,6 +63,7 @@ class Marts(Sandbox):
             "resource_type": "model",
             "name": name,
             "alias": name,
+            "schema": "marts",
             "fqn": ["headrace", "marts", name],
             "depends_on": {"nodes": [f"model.headrace.{parent}" for parent in parents]},
             "config": config,

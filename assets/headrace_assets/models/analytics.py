@@ -2,12 +2,13 @@
 
 import json
 import re
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any
 
 import yaml
 
 from headrace_assets.models.generated import unused_families
+from headrace_assets.models.team_project import TeamProject
 from headrace_resources.config import Config
 from headrace_resources.config.analytics import funnels_in_force
 
@@ -30,10 +31,6 @@ def _can_read(config: Config, name: str, types: dict[str, str], *, per_country: 
     return types.items() <= {column: spec.type for column, spec in source.columns.items()}.items()
 
 
-def _users_files(folder: Path) -> list[Path]:
-    return [file for kind in ("models", "seeds", "snapshots") for file in (folder / kind).rglob("*.*")]
-
-
 def _names(models: dict[str, str], marts: list[str], taken: set[str]) -> dict[str, str]:
     """The name of each model that the marts need. A mart that is only an input becomes an intermediate."""
     # People's totals ride on a model that other marts share.
@@ -48,13 +45,13 @@ def _names(models: dict[str, str], marts: list[str], taken: set[str]) -> dict[st
 
 def _renamed(described: dict[str, Any], name: str) -> dict[str, Any]:
     for test in described.get("data_tests", []):
-        if "unique_key" in test:
-            test["unique_key"]["name"] = f"{name}_key"
+        if "built_in.unique_key" in test:
+            test["built_in.unique_key"]["name"] = f"{name}_key"
     return described | {"name": name}
 
 
-def with_chosen_marts(built_in: dict[str, bytes], config: Config, folder: Path) -> dict[str, bytes]:
-    """`built_in` is by path. A user's model in the dbt `folder` takes the place of a mart of its name."""
+def with_chosen_marts(built_in: dict[str, bytes], config: Config, team: TeamProject) -> dict[str, bytes]:
+    """`built_in` is by path. A model of the team's takes the place of a mart of its name."""
     files = {
         path: content
         for path, content in built_in.items()
@@ -65,10 +62,9 @@ def with_chosen_marts(built_in: dict[str, bytes], config: Config, folder: Path) 
         for path, content in built_in.items()
         if path.startswith(_FOLDERS) and path.endswith(".sql")
     }
-    own = _users_files(folder)
-    if not any(b"__overview__" in file.read_bytes() for file in own if file.suffix == ".md"):
+    if config.built_in and not team.has_overview:
         files[_OVERVIEW] = built_in[_OVERVIEW]
-    taken = {file.stem for file in own if file.suffix in (".sql", ".py", ".csv")}
+    taken = team.model_names
     funnels = funnels_in_force(config.funnels, config.sessions)
     left_out = taken | (set() if funnels else {"funnel_daily"})
     marts = [name for name, is_on in config.marts if is_on and name not in left_out]

@@ -1,66 +1,52 @@
-"""Keeps a project's `dbt/` folder complete: the built-in models beside the user's, and a profile."""
+"""Makes a dbt project ready to run: Headrace's package, macros and profile go beside the team's files."""
 
 import hashlib
-import json
 import os
 import re
-from collections.abc import Iterator
+import shutil
 from pathlib import Path
 
-import yaml
 from filelock import FileLock
 
-from headrace_assets.models.analytics import with_chosen_marts
-from headrace_assets.models.generated import generated_files, unused_families, with_configured_columns
+from headrace_assets.models.package import package_files
+from headrace_assets.models.profiles import offer_profile, write_profile
+from headrace_assets.models.root_macros import root_macros
+from headrace_assets.models.team_project import TeamProject
 from headrace_resources.config import Config
-from headrace_resources.dbt import DbtProject
+from headrace_resources.dbt import PACKAGE, DbtProject
+from headrace_resources.dbt.files import write_folder, write_if_changed
 from headrace_resources.digests import digest
+from headrace_resources.errors import UsageError
 from headrace_resources.warehouse import Warehouse
 
-_PACKAGE = Path(__file__).parents[1]
-# In a wheel, and in a checkout.
-TEMPLATE = next(path for path in (_PACKAGE / "dbt_template", _PACKAGE.parents[1] / "dbt") if path.is_dir())
-_NOT_SOURCE = {"built_in", "target", "logs", "profiles.yml"}
+_DEFAULT_FOLDER = Config.model_fields["dbt_project"].default
+_VARIABLE = re.compile(rb"""env_var\(\s*['"](\w+)""")
 
 
-def _write(path: Path, content: bytes) -> None:
-    if not path.is_file() or path.read_bytes() != content:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_name(f".{path.name}.tmp")
-        partial.write_bytes(content)
-        partial.replace(path)
+def _team_project(config: Config, folder: Path) -> TeamProject:
+    if not (settings := folder / "dbt_project.yml").exists():
+        if config.dbt_project != _DEFAULT_FOLDER:
+            raise UsageError(f"headrace.yaml: dbt_project: there is no dbt_project.yml in {folder}")
+        write_if_changed(settings, Path(__file__).with_name("starter_project.yml").read_bytes())
+    # Format 1 kept Headrace's files here, and such a project's dbt_project.yml still lists the folder.
+    if (folder / "built_in/macros/settings.sql").exists():
+        shutil.rmtree(folder / "built_in")
+    team = TeamProject(folder)
+    team.require_installed_packages()
+    return team
 
 
-def _files(folder: Path, skipped: set[str]) -> Iterator[tuple[str, Path]]:
-    for entry in sorted(folder.iterdir()):
-        if entry.name not in skipped and not entry.name.startswith("."):
-            for file in sorted(entry.rglob("*")) if entry.is_dir() else [entry]:
-                if file.is_file():
-                    yield file.relative_to(folder).as_posix(), file
-
-
-def _built_in(config: Config) -> dict[str, bytes]:
-    # The unit tests hold for the default rules only.
-    left_out = unused_families(config) | {"_unit_tests.yml"}
-    return {
-        name: with_configured_columns(file.read_bytes(), config)
-        for name, file in _files(TEMPLATE, {"dbt_project.yml"})
-        if not left_out & set(name.split("/"))
-    } | {name: text.encode() for name, text in generated_files(config).items()}
-
-
-def _users_files(folder: Path) -> dict[str, object]:
-    found: dict[str, object] = {}
-    for name, file in _files(folder, _NOT_SOURCE):
-        content = file.read_bytes()
-        found[name] = hashlib.sha256(content).hexdigest()
-        for variable in re.findall(rb"""env_var\(\s*['"](\w+)""", content):
-            found[f"${variable.decode()}"] = os.environ.get(variable.decode())
-    return found
-
-
-def _write_profile(path: Path, target: str, outputs: dict[str, object]) -> None:
-    _write(path, json.dumps({"headrace": {"target": target, "outputs": outputs}}, indent=2).encode())
+def _hashes(team: TeamProject) -> tuple[dict[str, object], dict[str, object]]:
+    """Of the team's models, and of all that they share: other files, packages and variables."""
+    models: dict[str, object] = {}
+    shared: dict[str, object] = {}
+    for project in [team, *team.packages]:
+        for file, content in project.files.items():
+            hashes = models if file in team.model_files else shared
+            hashes[os.path.relpath(file, team.folder)] = hashlib.sha256(content).hexdigest()
+            for variable in map(bytes.decode, _VARIABLE.findall(content)):
+                shared[f"${variable}"] = os.environ.get(variable)
+    return models, shared
 
 
 def assemble(
@@ -68,25 +54,23 @@ def assemble(
 ) -> DbtProject:
     """`work_folder` is named after the environment."""
     environment, cache = work_folder.name, work_folder / ("dbt-scratch" if scratch else "dbt")
-    built_in, output = with_chosen_marts(_built_in(config), config, folder), warehouse.dbt_output()
+    output = warehouse.dbt_output()
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(work_folder.parent / "assembly.lock"):
-        if not (folder / "dbt_project.yml").exists():
-            _write(folder / "dbt_project.yml", (TEMPLATE / "dbt_project.yml").read_bytes())
-        for name, content in built_in.items():
-            _write(folder / "built_in" / name, content)
-        for name, file in list(_files(folder / "built_in", set())):
-            if name not in built_in:
-                file.unlink()
-        _write_profile(cache / "profiles.yml", environment, {environment: output})
+        team = _team_project(config, folder)
+        filled = {
+            name: team.source_table(source.dbt_source, f"sources.{name}.dbt_source")
+            for name, source in config.active_sources.items()
+            if source.dbt_source
+        }
+        package = package_files(config, team, filled)
+        macros = {"macros.sql": root_macros(team, filled).encode()}
+        write_folder(team.packages_folder / PACKAGE, package)
+        write_folder(team.generated_macros_folder, macros)
+        write_profile(cache / "profiles.yml", team.profile, environment, {environment: output})
         if not scratch:
-            # For plain dbt commands. It gains each environment as Headrace first runs there.
-            profile = folder / "profiles.yml"
-            known = yaml.load(profile.read_bytes(), yaml.CSafeLoader) if profile.exists() else None
-            outputs = (known or {}).get("headrace", {}).get("outputs", {}) | {environment: output}
-            _write_profile(profile, "{{ env_var('HEADRACE_ENV', 'dev') }}", outputs)
-    hashes = {name: hashlib.sha256(content).hexdigest() for name, content in built_in.items()}
-    users = _users_files(folder)
-    fingerprint = digest(hashes, users)
-    shared = digest(hashes, {name: found for name, found in users.items() if not name.startswith("models/")})
-    return DbtProject(folder, cache, fingerprint, shared, digest(fingerprint, output))
+            offer_profile(team, environment, output)
+    ours = {name: hashlib.sha256(content).hexdigest() for name, content in (package | macros).items()}
+    models, shared = _hashes(team)
+    fingerprint = digest(ours, shared, models)
+    return DbtProject(folder, cache, fingerprint, digest(ours, shared), digest(fingerprint, output), scratch)

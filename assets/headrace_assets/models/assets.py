@@ -1,8 +1,7 @@
 """dbt's models as assets, and its tests as their checks."""
 
-import re
-from collections.abc import Iterator
 from datetime import date
+from pathlib import Path
 
 from dagster import (
     AssetCheckEvaluation,
@@ -14,11 +13,14 @@ from dagster import (
     AssetSpec,
     BackfillPolicy,
     PartitionsDefinition,
+    TableColumnDep,
+    TableColumnLineage,
     multi_asset,
 )
 
 from headrace_assets import stages
-from headrace_assets.models.graph import Graph, Key, Model, last_good_graph, read_graph
+from headrace_assets.models.graph import Graph, Model, dagster_name, last_good_graph, read_graph
+from headrace_assets.models.lineage import ColumnSources, column_sources
 from headrace_assets.models.outcome import Transformed
 from headrace_assets.models.transform import transforming
 from headrace_assets.raw.assets import load_raw
@@ -26,16 +28,11 @@ from headrace_assets.raw.days import note_row_days
 from headrace_assets.steps import DUE, HeadraceResource, Results, Step, column_schema, evaluation
 from headrace_resources.config import Config
 from headrace_resources.dbt.process import DbtError
-from headrace_resources.notices import notify, summarize
+from headrace_resources.notices import notify, show_values, summarize
 
 BUILDS = "builds"
-ONE_RUN = "To recompute days in one run, use *Materialize all* on the page of the `update` job."
 # For a run with no day, which recomputes the models with none.
 _NO_DAYS = date.max, date.max
-
-
-def _name(text: str) -> str:
-    return re.sub(r"\W", "_", text, flags=re.ASCII)
 
 
 def _descriptions(model: Model) -> dict[str, str]:
@@ -46,16 +43,26 @@ def mistake_check(graph: Graph, mistake: DbtError) -> AssetCheckEvaluation:
     return evaluation(AssetKey(graph.key_of(mistake.file)), BUILDS, [str(mistake)], is_error=True)
 
 
+def _lineage(sources: ColumnSources) -> TableColumnLineage | None:
+    deps = {
+        column: [TableColumnDep(AssetKey(key), name) for key, name in found]
+        for column, found in sources.items()
+    }
+    return TableColumnLineage(deps) if deps else None
+
+
 def record_models(step: Step, outcome: Transformed) -> Results:
     models, tests = outcome.graph.models, outcome.graph.tests
     note_row_days(
         step.project.ledger, (day for built in outcome.built for day, rows in built.days.items() if rows)
     )
+    sources = column_sources(outcome, step.project.warehouse, step.project.work_folder)
     # Dagster wants a step's results in the order of their dependencies.
     for built in sorted(outcome.built, key=lambda built: list(models).index(built.model.id)):
         model, billed = built.model, built.result.response.get("bytes_billed")
         figures = column_schema(built.columns, _descriptions(model)) | {
             "rows_in_table" if model.day else "dagster/row_count": built.rows,
+            "dagster/column_lineage": _lineage(sources.get(model.id, {})),
             "seconds": built.result.seconds,
             "outcome": built.result.message,
             "bytes_billed": None if billed is None else int(billed),
@@ -63,13 +70,21 @@ def record_models(step: Step, outcome: Transformed) -> Results:
         known = {name: figure for name, figure in figures.items() if figure is not None}
         if not built.was_idle:
             yield from step.materialized(AssetKey(model.key), known, built.days if model.day else None)
+    reported = set()
     for result in outcome.results:
         test = tests.get(result.node)
         problems = [] if result.status in ("success", "pass") else [outcome.explained(result)]
         if result.status == "warn":
             notify(f"Warning from {problems[0]}")
-        if result.status != "skipped" and (blamed := models.get(str(test.model if test else result.node))):
-            key, check = AssetKey(blamed.key), _name(test.name) if test else BUILDS
+        if result.node in outcome.graph.unit_tests:
+            blamed = None if result.passed else models.get(outcome.graph.unit_tests[result.node])
+        else:
+            blamed = models.get(str(test.model if test else result.node))
+        if blamed and result.status != "skipped":
+            key, check = AssetKey(blamed.key), dagster_name(test.name) if test else BUILDS
+            if (key, check) in reported:  # Several unit tests can fail one check.
+                continue
+            reported.add((key, check))
             yield from step.checked(evaluation(key, check, problems, is_error=result.status != "warn"))
             if not result.passed:
                 step.failed(key, problems[0])
@@ -100,93 +115,46 @@ def build_models(step: Step) -> Results:
             on_settled=(handover := stages.handover(project)),
         ) as outcome:
             yield from record_models(step, outcome)
+    if outcome.warehouse_messages:
+        show_values(outcome.warehouse_messages)
     handover.require_success(outcome.failures)
 
 
-def _inputs(id: str, graph: Graph, config: Config) -> Iterator[Key]:
-    if model := graph.models.get(id):
-        if model.materialized != "ephemeral":
-            yield model.key
-            return
-        for parent in model.node["depends_on"]["nodes"]:
-            yield from _inputs(parent, graph, config)
-    elif (node := graph.source_nodes[id])["source_name"] == "raw":
-        meta = node["config"]["meta"]
-        tables = [table for table in config.raw_tables if table[0] in meta["sources"]]
-        yield from (
-            ("raw", source, country) for source, country in tables if meta.get("country", country) == country
-        )
-    else:
-        named = node["config"].get("meta", {}).get("dagster", {}).get("asset_key")
-        yield tuple(named or [node["source_name"], node["name"]])
-
-
-def _days_from(model: Model, graph: Graph, config: Config) -> set[Key]:
-    """The nearest assets above that have days. Dagster's backfills skip a daily asset with no such parent."""
-    above = graph.with_ancestors(model.parents)
-    daily = [found for found in graph.tables if found.day and found.id in above]
-    return (
-        {daily[-1].key}
-        if daily
-        else {("raw", *table) for table in config.raw_tables if table[0] in model.sources}
-    )
-
-
-def _spec(model: Model, graph: Graph, config: Config, partitions: PartitionsDefinition) -> AssetSpec:
-    node, ours = model.node, model.node["config"].get("meta", {}).get("dagster", {})
-    inputs = {key for parent in node["depends_on"].get("nodes", []) for key in _inputs(parent, graph, config)}
-    daily = {found.key for found in graph.tables if found.day}
-    if model.day and not any(key in daily or key[0] == "raw" for key in inputs):
-        inputs |= _days_from(model, graph, config)
-    columns = {name: column["data_type"] or "?" for name, column in node["columns"].items()}
-    return AssetSpec(
-        model.key,
-        deps=map(AssetKey, sorted(inputs)),
-        description="\n\n".join(filter(None, [node["description"], model.day and ONE_RUN])) or None,
-        group_name=_name(ours.get("group") or node.get("group") or model.layer),
-        owners=ours.get("owners") or [config.owners.models],
-        kinds={"dbt", config.warehouse.type},
-        tags={tag: "" for tag in node["tags"] if re.fullmatch(r"[\w.-]{1,63}", tag, re.ASCII)},
-        partitions_def=partitions if model.day else None,
-        metadata=column_schema(columns, _descriptions(model))
-        | {"dagster/table_name": model.label, "file": f"dbt/{node['original_file_path']}"},
-        skippable=True,
-    )
-
-
-def model_checks(graph: Graph) -> dict[AssetCheckKey, str | None]:
-    """With their descriptions."""
-    keys = [model.key for model in graph.tables] + (
-        [graph.key_of(graph.mistake.file)] if graph.mistake else []
-    )
-    checks: dict[AssetCheckKey, str | None] = {
-        AssetCheckKey(AssetKey(key), BUILDS): "Fails if it does not parse or build." for key in keys
-    }
+def model_checks(graph: Graph) -> list[AssetCheckKey]:
+    keys = {model.key for model in graph.tables}
+    if graph.mistake:
+        keys.add(graph.key_of(graph.mistake.file))
+    checks = {AssetCheckKey(AssetKey(key), BUILDS) for key in keys}
     for test in graph.tests.values():
         if (model := graph.models.get(test.model or "")) and model.key in keys:
-            checks.setdefault(AssetCheckKey(AssetKey(model.key), _name(test.name)), None)
-    return checks
+            checks.add(AssetCheckKey(AssetKey(model.key), dagster_name(test.name)))
+    return sorted(checks)
 
 
-def build_model_assets(config: Config, graph: Graph, partitions: PartitionsDefinition) -> AssetsDefinition:
-    specs = {model.key: _spec(model, graph, config, partitions) for model in graph.tables}
-    if graph.mistake and (key := graph.key_of(graph.mistake.file)) not in specs:
-        description = f"It does not parse. The check `{BUILDS}` has dbt's error."
+def build_model_assets(
+    config: Config, dbt_folder: Path, graph: Graph, partitions: PartitionsDefinition
+) -> AssetsDefinition:
+    # dagster-dbt imports dbt, which a worker must not wait for.
+    from headrace_assets.models.translator import HeadraceTranslator
+
+    translator = HeadraceTranslator(config, dbt_folder, graph, partitions)
+    specs = {spec.key: spec for spec in translator.asset_specs()}
+    tests = {spec.key: spec for spec in translator.check_specs()}
+    if graph.mistake and (key := AssetKey(graph.key_of(graph.mistake.file))) not in specs:
         specs[key] = AssetSpec(
             key,
-            description=description,
-            group_name=key[0],
+            description=f"The model does not parse. The check `{BUILDS}` has dbt's error.",
+            group_name=key.path[0],
             owners=[config.owners.models],
             kinds={"dbt"},
             skippable=True,
         )
+    description = "Fails if the model does not parse or build, or fails a unit test."
+    builds = [AssetCheckSpec(BUILDS, asset=key, description=description) for key in specs]
 
     @multi_asset(
         specs=list(specs.values()),
-        check_specs=[
-            AssetCheckSpec(key.name, asset=key.asset_key, description=text)
-            for key, text in model_checks(graph).items()
-        ],
+        check_specs=[*builds, *(spec for key, spec in tests.items() if key.name != BUILDS)],
         can_subset=True,
         backfill_policy=BackfillPolicy.single_run(),
     )

@@ -1,18 +1,15 @@
-"""The dbt files that follow from `headrace.yaml`. Users' text in them is never read as Jinja."""
+"""The models and dbt sources that follow from `headrace.yaml`: one model for each source."""
 
 import json
 import re
-from importlib.util import find_spec
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-import yaml
-
-from headrace_assets.lake.routing import UNDATED
-from headrace_assets.raw.layout import logged_columns, row_key
+from headrace_assets.models.macro_settings import settings_macros
+from headrace_assets.models.team_project import SourceTable
+from headrace_assets.raw.layout import row_key
 from headrace_resources.config import Config
 from headrace_resources.config.sources import Source
-from headrace_resources.warehouse.types import BIGQUERY_TYPES, DUCKDB_TYPES
 
 # The built-in models come in families. One is left out when all of its sources are off.
 FAMILIES = {
@@ -20,113 +17,35 @@ FAMILIES = {
     "payments": ["payment_events"],
     "accounts": ["users", "profiles", "wallets", "referrals"],
 }
-# RE2 falls back to a slow engine on one pattern made of the whole crawler list.
-_CRAWLERS_PER_PATTERN = 200
 _COLUMNS_MARK = b"# configured columns"
 
 
 def unused_families(config: Config) -> set[str]:
-    return {name for name, sources in FAMILIES.items() if not config.active_sources.keys() & set(sources)}
+    active = config.active_sources.keys() if config.built_in else set()
+    return {name for name, sources in FAMILIES.items() if not active & set(sources)}
 
 
-def _jinja(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{_jinja(key)}: {_jinja(inner)}" for key, inner in value.items()) + " }"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(_jinja, value)) + "]"
-    if isinstance(value, str):
-        return "'" + re.sub(r"[{}%#'\"\\\x00-\x1f]", lambda found: f"\\x{ord(found[0]):02x}", value) + "'"
-    return repr(value)
+def source_model_name(source: str) -> str:
+    """The model that fills the table of a source's `dbt_source`."""
+    return f"headrace_source_{source}"
 
 
-def _macro(name: str, value: Any) -> str:
-    return f"{{% macro {name}() %}}\n{{% do return({_jinja(value)}) %}}\n{{% endmacro %}}\n"
-
-
-def _lowered(texts: list[str]) -> list[str]:
-    return [text.strip().lower() for text in texts]
-
-
-def _glob_pattern(globs: list[str]) -> str:
-    return "(?s)^(" + "|".join(".*".join(map(re.escape, glob.split("*"))) for glob in globs) + ")$"
-
-
-def _settings(config: Config) -> dict[str, Any]:
-    rules = config.sessions
-    return {
-        "countries": config.countries,
-        "undated": UNDATED,
-        "types": {"duckdb": DUCKDB_TYPES, "bigquery": BIGQUERY_TYPES},
-        "sources": {
-            name: source.model_dump(
-                include={"enabled", "shape", "version", "tombstone", "per_country", "unchanged"}
-            )
-            | {
-                "key": row_key(source),
-                "columns": {name: spec.type for name, spec in source.columns.items()},
-                "logged": logged_columns(name, source),
-                "countries": list(source.countries(config.countries)),
-            }
-            for name, source in config.sources.items()
-        },
-        "sessions": {
-            **rules.model_dump(
-                include={"split_at_midnight", "split_on_campaign", "attribution", "pass_through"}
-            ),
-            "gap_micros": round(rules.gap_minutes * 60e6),
-            "inside_domains": _lowered(rules.own_domains + rules.excluded_referrers),
-            "page_types": {name: _glob_pattern(globs) for name, globs in rules.page_types.items()},
-            "click_ids": {
-                name: dict(zip(("source", "medium"), _lowered([click.source, click.medium]), strict=True))
-                for name, click in rules.click_ids.items()
-                if click
-            },
-            "channels": [
-                {"channel": rule.channel}
-                | {
-                    part: _glob_pattern(_lowered(globs))
-                    for part, globs in rule
-                    if globs and part != "channel"
-                }
-                for rule in rules.channels
-            ],
-            "activities": {name: _lowered(events) for name, events in rules.activities.items()},
-        },
-        "transactions": {name: _lowered(texts) for name, texts in config.transactions.model_dump().items()},
-        "payments": {"status_order": _lowered(config.payments.status_order)},
-    }
-
-
-def _sites(own: dict[Any, list[str]]) -> dict[str, list[str]]:
-    """By kind, each with no `www.` in front."""
-    listed = yaml.load(Path(__file__).with_name("sites.yaml").read_bytes(), yaml.CSafeLoader)
-    kinds = {
-        site.removeprefix("www."): kind
-        for kind, sites in [*listed.items(), *own.items()]
-        for site in _lowered(sites)
-    }
-    return {kind: [site for site in kinds if kinds[site] == kind] for kind in listed}
-
-
-def _crawler_patterns() -> list[str]:
-    # Read as data: importing the package compiles each of its patterns.
-    package = find_spec("crawleruseragents")
-    assert package and package.origin
-    crawlers = json.loads(Path(package.origin).with_name("crawler-user-agents.json").read_bytes())
-    patterns = [crawler["pattern"] for crawler in crawlers]
-    starts = range(0, len(patterns), _CRAWLERS_PER_PATTERN)
-    return ["|".join(patterns[start : start + _CRAWLERS_PER_PATTERN]) for start in starts]
-
-
-def _staging_properties(name: str, source: Source) -> dict[str, Any]:
+def _properties(model: str, source: Source) -> dict[str, Any]:
     key = ["country"] * source.per_country + row_key(source)
     description = f"One row per {', '.join(key)}: the winning copy, over all history. {source.description}"
     return {
-        "name": f"stg_{name}",
+        "name": model,
         # dbt renders descriptions, so any brace that could open a tag is written as an expression.
         "description": re.sub(r"\{(?=[{%#])", "{{ '\\\\x7b' }}", description.strip()),
-        "data_tests": [{"unique_key": {"name": f"stg_{name}_key", "arguments": {"columns": key}}}],
+        "data_tests": [{"built_in.unique_key": {"name": f"{model}_key", "arguments": {"columns": key}}}],
     }
+
+
+def _source_model_properties(name: str, source: Source, table: SourceTable) -> dict[str, Any]:
+    """dbt renders the table's schema and name here as it does in the team's own file."""
+    meta = {"fills_source": [table.source, table.name], "source_schema": table.schema}
+    config = {"alias": table.identifier, "meta": meta}
+    return _properties(source_model_name(name), source) | {"config": config}
 
 
 def with_configured_columns(properties: bytes, config: Config) -> bytes:
@@ -144,30 +63,41 @@ def with_configured_columns(properties: bytes, config: Config) -> bytes:
     return properties.replace(_COLUMNS_MARK, "\n      ".join(lines).encode())
 
 
-def generated_files(config: Config) -> dict[str, str]:
-    """By path under `built_in/`. JSON is valid YAML."""
-    needed = {name for family in FAMILIES.keys() - unused_families(config) for name in FAMILIES[family]}
-    staged = {
-        name: source
-        for name, source in config.sources.items()
-        if name != "events" and (source.enabled or name in needed)
-    }
-    raw = {
+def _raw_source(config: Config) -> dict[str, Any]:
+    def table(name: str, meta: dict[str, Any]) -> dict[str, Any]:
+        return {"name": name, "config": {"meta": meta}}
+
+    return {
         "name": "raw",
         "description": "One table for each source and country: every good row of every current file.",
-        "schema": "{{ 'raw' if target.type == 'duckdb' else target.schema ~ '_raw' }}",
+        "schema": "{{ target.schema.removesuffix('marts') }}raw",
         "tables": [
-            {"name": f"{name}_{country}", "config": {"meta": {"sources": [name], "country": country}}}
-            for name, country in config.raw_tables
-        ]
-        + [{"name": "rejects", "config": {"meta": {"sources": list(config.active_sources)}}}],
+            *(
+                table(f"{name}_{country}", {"sources": [name], "country": country})
+                for name, country in config.raw_tables
+            ),
+            table("rejects", {"sources": list(config.active_sources)}),
+        ],
     }
-    models = [_staging_properties(name, source) for name, source in staged.items()]
-    return {
-        "macros/settings.sql": _macro("settings", _settings(config)),
-        "macros/listed_sites.sql": _macro("listed_sites", _sites(config.sessions.sites)),
-        "macros/crawler_patterns.sql": _macro("crawler_patterns", _crawler_patterns()),
-        "models/staging/_generated.yml": json.dumps(
-            {"sources": [raw], "models": models}, indent=1, ensure_ascii=False
-        ),
-    } | {f"models/staging/stg_{name}.sql": f"{{{{ staged('{name}') }}}}\n" for name in staged}
+
+
+def generated_files(config: Config, filled: Mapping[str, SourceTable] = {}) -> dict[str, str]:
+    """By path in the package. `filled` has the table of each source with a `dbt_source`."""
+    needed = {name for family in FAMILIES.keys() - unused_families(config) for name in FAMILIES[family]}
+    staged = needed | config.active_sources.keys() - filled.keys()
+    if "events" in needed:  # The package has a model of its own for them.
+        staged.remove("events")
+    models = {f"stg_{name}": name for name in sorted(staged)}
+    properties = [_properties(model, config.sources[name]) for model, name in models.items()]
+    for name, table in filled.items():
+        models[source_model_name(name)] = name
+        properties.append(_source_model_properties(name, config.sources[name], table))
+    # JSON is valid YAML.
+    described = json.dumps(
+        {"sources": [_raw_source(config)], "models": properties}, indent=1, ensure_ascii=False
+    )
+    return (
+        settings_macros(config)
+        | {"models/staging/_generated.yml": described}
+        | {f"models/staging/{model}.sql": f"{{{{ staged('{name}') }}}}\n" for model, name in models.items()}
+    )

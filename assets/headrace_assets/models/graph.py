@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ from graphlib import TopologicalSorter
 from pathlib import PurePosixPath
 from typing import Any
 
-from headrace_resources.dbt import DbtProject
+from headrace_resources.dbt import PACKAGE, DbtProject, log_name
 from headrace_resources.dbt.process import DbtError, read_manifest
 from headrace_resources.digests import digest
 from headrace_resources.warehouse import LAYERS
@@ -18,17 +19,24 @@ Node = Mapping[str, Any]
 # The path of an asset's key.
 Key = tuple[str, ...]
 _DEFINING = ("checksum", "config", "description", "columns", "test_metadata")
+# dbt can make these again from their inputs. Any other table may hold history that exists nowhere else.
+_REBUILDABLE = ("exact", "table", "view", "materialized_view", "seed", "ephemeral")
+# Other kinds of asset have keys that start with these.
+_TAKEN_PREFIXES = ("extract", "lake", "raw", "exports", "defs")
 
 
-def layer_of(node: Node) -> str:
-    """The schema, as `generate_schema_name` names it before any prefix."""
-    folder = node["fqn"][1] if len(node["fqn"]) > 2 else None
-    return str(node["config"].get("schema") or (folder if folder in LAYERS else "marts")).strip()
+def dagster_name(text: str) -> str:
+    """As Dagster takes it for a group or a check."""
+    return re.sub(r"\W", "_", text, flags=re.ASCII)
+
+
+def _meta(node: Node) -> Node:
+    return node["config"].get("meta") or {}
 
 
 def _day_column(node: Node) -> str | None:
     """The column with the rows' own day. A delivery day only lays out the storage."""
-    day: str | None = node["config"].get("meta", {}).get("exact", {}).get("day")
+    day: str | None = _meta(node).get("exact", {}).get("day")
     return None if day == "_delivered_on" else day
 
 
@@ -38,6 +46,7 @@ class Model:
 
     id: str
     name: str
+    # Its schema, without the prefix that BigQuery's datasets have.
     layer: str
     table: str
     selector: str
@@ -48,6 +57,8 @@ class Model:
     sources: frozenset[str | None]
     # Changes with its own SQL, settings and tests.
     code: str
+    # The selectors of its unit tests.
+    unit_tests: tuple[str, ...]
     node: Node = field(compare=False, repr=False)
 
     @property
@@ -55,12 +66,28 @@ class Model:
         return f"{self.layer}.{self.table}"
 
     @property
+    def log_name(self) -> str:
+        return log_name(self.layer, self.table)
+
+    @property
     def is_built_in(self) -> bool:
-        return str(self.node["original_file_path"]).startswith("built_in/")
+        return self.id.split(".")[1] == PACKAGE
+
+    @property
+    def is_rebuildable(self) -> bool:
+        return self.materialized in _REBUILDABLE
+
+    @property
+    def meta(self) -> Node:
+        return _meta(self.node)
 
     @property
     def key(self) -> Key:
-        return self.layer, self.name
+        if named := self.meta.get("dagster", {}).get("asset_key"):
+            return (named,) if isinstance(named, str) else tuple(named)
+        if filled := self.meta.get("fills_source"):
+            return "sources", *filled
+        return ("dbt", self.layer, self.name) if self.layer in _TAKEN_PREFIXES else (self.layer, self.name)
 
 
 @dataclass(frozen=True)
@@ -73,37 +100,65 @@ class DataTest:
     shows_rows: bool
 
 
+def _tested_model(test: Node, parents: frozenset[str], nodes: Mapping[str, Node]) -> str | None:
+    if named := _meta(test).get("dagster", {}).get("ref"):
+        return next((id for id in parents if id in nodes and nodes[id]["name"] == named["name"]), None)
+    # A test of a source that Headrace fills has that source and its model as parents.
+    models = [id for id in parents if id in nodes]
+    return test.get("attached_node") or (models[0] if len(models) == 1 else None)
+
+
 class Graph:
     def __init__(self, manifest: Node | None = None, mistake: DbtError | None = None) -> None:
         """With a `mistake`, the manifest is the last that parsed."""
+        self.manifest: Node = manifest or {"nodes": {}, "sources": {}}
         self.mistake = mistake
-        self.source_nodes: Mapping[str, Node] = manifest["sources"] if manifest else {}
-        nodes = manifest["nodes"] if manifest else {}
-        parents = {id: frozenset(node["depends_on"].get("nodes", [])) for id, node in nodes.items()}
-        sources: dict[str, frozenset[str | None]] = {
-            id: frozenset(source["config"]["meta"]["sources"] if source["source_name"] == "raw" else [None])
-            for id, source in self.source_nodes.items()
-        }
+        self.source_nodes: Mapping[str, Node] = self.manifest["sources"]
+        rejects = self.source_nodes.get(f"source.{PACKAGE}.raw.rejects")
+        self.schema_prefix: str = rejects["schema"].removesuffix("raw") if rejects else ""
         self.models: dict[str, Model] = {}
         self.tests: dict[str, DataTest] = {}
-        definitions = defaultdict(list)
+        # The model of each unit test.
+        self.unit_tests: dict[str, str] = {}
+        self._read(self.manifest["nodes"])
+
+    def _loaded_sources(self) -> dict[str, frozenset[str | None]]:
+        """What each dbt source adds to `Model.sources`. One that Headrace fills has its model do that."""
+        filled = [_meta(node).get("fills_source") for node in self.manifest["nodes"].values()]
+        sources: dict[str, frozenset[str | None]] = {}
+        for id, node in self.source_nodes.items():
+            if node["package_name"] == PACKAGE:
+                sources[id] = frozenset(_meta(node)["sources"])
+            else:
+                sources[id] = frozenset([] if [node["source_name"], node["name"]] in filled else [None])
+        return sources
+
+    def _read(self, nodes: Mapping[str, Node]) -> None:
+        parents = {id: frozenset(node["depends_on"].get("nodes", [])) for id, node in nodes.items()}
+        definitions: dict[str, list[object]] = defaultdict(list)
         for id, node in sorted(nodes.items()):
             is_test = node["resource_type"] == "test"
             for defined in parents[id] if is_test else [id]:
                 definitions[defined].append([id, *(node.get(part) for part in _DEFINING)])
             if is_test:
-                only_parent = next(iter(parents[id])) if len(parents[id]) == 1 else None
-                shows_rows = bool(node["config"].get("meta", {}).get("show_rows"))
-                self.tests[id] = DataTest(
-                    node["name"], node.get("attached_node") or only_parent, parents[id], shows_rows
+                tested, shows_rows = (
+                    _tested_model(node, parents[id], nodes),
+                    bool(_meta(node).get("show_rows")),
                 )
+                self.tests[id] = DataTest(node["name"], tested, parents[id], shows_rows)
+        unit_selectors = defaultdict(list)
+        for id, test in sorted(self.manifest.get("unit_tests", {}).items()):
+            self.unit_tests[id] = tested = test["depends_on"]["nodes"][0]
+            definitions[tested].append([id, test["checksum"]])
+            unit_selectors[tested].append(f"fqn:{'.'.join(test['fqn'])},resource_type:unit_test")
+        sources = self._loaded_sources()
         for id in TopologicalSorter(parents).static_order():
-            if (node := nodes.get(id)) and node["resource_type"] in ("model", "seed", "snapshot"):
-                sources[id] = frozenset(name for parent in parents[id] for name in sources[parent])
+            if id in nodes and (node := nodes[id])["resource_type"] in ("model", "seed", "snapshot"):
+                sources[id] = frozenset(name for parent in parents[id] for name in sources.get(parent, ()))
                 self.models[id] = Model(
                     id=id,
                     name=node["name"] + (f"_v{node['version']}" if node.get("version") else ""),
-                    layer=layer_of(node),
+                    layer=node["schema"].removeprefix(self.schema_prefix),
                     table=node["alias"],
                     selector=f"fqn:{'.'.join(node['fqn'])},resource_type:{node['resource_type']}",
                     materialized=node["config"]["materialized"],
@@ -111,8 +166,45 @@ class Graph:
                     parents=parents[id].intersection(self.models),
                     sources=sources[id],
                     code=digest(definitions[id]),
+                    unit_tests=tuple(unit_selectors[id]),
                     node=node,
                 )
+
+    def node_of(self, id: str) -> Node:
+        return self.models[id].node if id in self.models else self.source_nodes[id]
+
+    def table_of(self, id: str) -> tuple[str, str]:
+        """The schema and table of a model or a dbt source, as a `Warehouse` names them."""
+        node = self.node_of(id)
+        return node["schema"].removeprefix(self.schema_prefix), node.get("alias") or node["identifier"]
+
+    def keys_of(self, id: str) -> list[Key]:
+        """The assets that stand for a model or a dbt source. `raw.rejects` has none of its own."""
+        if model := self.models.get(id):
+            return [model.key]
+        node = self.source_nodes[id]
+        meta = _meta(node) or node.get("meta") or {}
+        if node["package_name"] == PACKAGE:
+            return [("raw", *meta["sources"], meta["country"])] if "country" in meta else []
+        for model in self.models.values():
+            if model.meta.get("fills_source") == [node["source_name"], node["name"]]:
+                return [model.key]
+        return [tuple(meta.get("dagster", {}).get("asset_key") or [node["source_name"], node["name"]])]
+
+    def inputs_of(self, id: str) -> set[str]:
+        """The ids of the tables, views and dbt sources that a model's compiled SQL names."""
+        found = set()
+        for parent in self.models[id].node["depends_on"].get("nodes", []):
+            if parent in self.models and self.models[parent].materialized == "ephemeral":
+                found |= self.inputs_of(parent)
+            elif parent in self.models or parent in self.source_nodes:
+                found.add(parent)
+        return found
+
+    @property
+    def unprefixed_schemas(self) -> set[str]:
+        """The datasets that a team's `generate_schema_name` puts outside the environment's prefix."""
+        return {m.layer for m in self.tables if not m.node["schema"].startswith(self.schema_prefix)}
 
     @property
     def tables(self) -> list[Model]:
@@ -122,7 +214,7 @@ class Graph:
     def key_of(self, file: str | None) -> Key:
         """The asset that shows a mistake in this file: its model's, also if that has never parsed."""
         for model in self.tables:
-            if model.node["original_file_path"] == file:
+            if not model.is_built_in and model.node["original_file_path"] == file:
                 return model.key
         path = PurePosixPath(file or "")
         if path.parts[:1] == ("models",) and path.suffix == ".sql":

@@ -1,16 +1,21 @@
 """What one dbt invocation did, in words that hold no row's values."""
 
 import json
-import re
 from dataclasses import dataclass, field
 
 from headrace_assets.models.graph import Graph, Model
 from headrace_resources.dbt.process import NodeResult
 from headrace_resources.errors import HeadraceError
 
-# Errors that come before any row is read. dbt hands on only the warehouse's text.
-_STATIC = re.compile(r"(Binder|Catalog|Parser|Compilation|IO|Out of Memory) Error| at \[\d+:\d+\]")
-_FROM_A_VALUE_ON = re.compile(r"""(?s)((?<!\w)['"]|(?<=value: )).*""")
+# DuckDB raises these before it reads any row. dbt hands on an error's kind only as the start of its text.
+_BEFORE_ANY_ROW = ("Binder Error", "Catalog Error", "Parser Error")
+
+
+def _may_quote_rows(result: NodeResult) -> bool:
+    """dbt's first line names the node, and the warehouse's message follows."""
+    heading, _, cause = result.message.partition("\n")
+    is_static = heading.startswith("Compilation Error") or cause.lstrip().startswith(_BEFORE_ANY_ROW)
+    return result.status == "error" and not is_static
 
 
 @dataclass(frozen=True)
@@ -39,15 +44,22 @@ class Transformed:
 
     @property
     def summary(self) -> str:
-        tests = sum(result.node in self.graph.tests and result.passed for result in self.results)
+        tests = sum(
+            result.passed and result.node.startswith(("test.", "unit_test.")) for result in self.results
+        )
         rebuilt = sum(built.result.response.get("code") == "REBUILT" for built in self.built)
         if not (count := sum(not built.was_idle for built in self.built)):
             return "No model had to be built."
         return f"Built {count} models, {rebuilt} of them from nothing; {tests} tests passed."
 
+    @property
+    def warehouse_messages(self) -> str:
+        """What `failures` leaves out, because it may quote rows."""
+        return "\n".join(result.message for result in self.results if _may_quote_rows(result))
+
     def require_success(self) -> "Transformed":
         if self.failures:
-            raise HeadraceError("\n".join(self.failures))
+            raise HeadraceError("\n".join(self.failures), values=self.warehouse_messages)
         return self
 
     def explained(self, result: NodeResult) -> str:
@@ -55,12 +67,12 @@ class Transformed:
         detail = result.message or result.status
         if rows := self.samples.get(result.node):
             detail = f"{result.failures:,} rows, such as {json.dumps(rows, default=str)}"
-        elif result.sql:
+        elif test and result.sql:
             query = "\n".join(filter(None, map(str.strip, result.sql.splitlines())))
             detail = f"{result.failures:,} rows fail. This query shows them:\n{query}"
-        elif result.status == "error" and not _STATIC.search(detail):
-            name = getattr(test or model, "name", "")
-            detail = _FROM_A_VALUE_ON.sub(
-                f"... (`dbt build --select {name}` shows the value)", detail, count=1
-            )
+        elif _may_quote_rows(result):
+            name = getattr(test or model, "name", result.node.rpartition(".")[2])
+            detail = f"the warehouse refused it; `headrace run` or `dbt build --select {name}` shows why"
+        if tested := self.graph.models.get(self.graph.unit_tests.get(result.node, "")):
+            return f"unit test {result.node.rpartition('.')[2]} of {tested.label}: {detail}"
         return f"{f'test {test.name}' if test else model.label if model else result.node}: {detail}"

@@ -2,15 +2,21 @@
 
 from headrace_assets.models.graph import Graph, Model
 from headrace_assets.raw import bookkeeping
+from headrace_assets.raw.marks import CHECKED, DONE, Checked
 from headrace_resources.digests import digest
+from headrace_resources.stored import Mark
 from headrace_resources.warehouse import Warehouse
+
+# By a model's id: a digest of the code on which it last passed its unit tests.
+UNIT_TESTED = Mark[str]("unit_tested:", str)
 
 
 class Progress:
-    """It tells only whether anything about a model has moved. The materialization plans what to redo."""
+    """Tells only whether anything about a model has moved. The materialization plans what to redo."""
 
     def __init__(self, warehouse: Warehouse, graph: Graph, shared_fingerprint: str) -> None:
         self.graph, self._shared = graph, shared_fingerprint
+        warehouse.include_schemas(graph.unprefixed_schemas)
         with warehouse.session():
             self.tables = warehouse.tables()
             self.builds = bookkeeping.builds(warehouse)
@@ -24,39 +30,48 @@ class Progress:
 
     def due_mark(self, model: Model) -> str:
         # A plain dbt command may move an input with no load.
-        inputs = self._positions([self.graph.models[id].table for id in [model.id, *model.parents]])
+        inputs = self._positions([self.graph.models[id].log_name for id in [model.id, *model.parents]])
         return f"{self.loads(model)}:{digest(self._shared, model.code, inputs)}"
 
     def has_new_data(self, model: Model) -> bool:
-        return not self.marks.get(f"done:{model.id}", "").startswith(self.loads(model))
+        return not DONE.of(model.id).read(self.marks).startswith(self.loads(model))
 
     def _is_current(self, model: Model) -> bool:
         exists = model.materialized == "ephemeral" or (model.layer, model.table) in self.tables
-        return exists and self.marks.get(f"done:{model.id}") == self.due_mark(model)
+        return exists and DONE.of(model.id).read(self.marks) == self.due_mark(model)
 
     def behind(self) -> set[str]:
         models = self.graph.models.values()
         return self.graph.with_descendants(model.id for model in models if not self._is_current(model))
 
     def to_build(self) -> set[str]:
-        """Also what reads a table of the user's own, whose changes nothing records."""
+        """The models that are behind, and those that read a table whose changes nothing records."""
         return self.behind() | {id for id, model in self.graph.models.items() if None in model.sources}
 
+    def code_of(self, model: Model) -> str:
+        """Changes with the model, its tests, and all that models share."""
+        return digest(self._shared, model.code)
+
+    def has_passed_unit_tests(self, model: Model) -> bool:
+        return UNIT_TESTED.of(model.id).read(self.marks) == self.code_of(model)
+
+    def _checked(self, model: Model) -> Checked | None:
+        checked, build = CHECKED.of(model.log_name).read(self.marks), self.builds.get(model.log_name)
+        return checked if checked and build and checked.generation == build.generation else None
+
     def last_checked(self, model: Model) -> tuple[str, int] | None:
-        """The generation and version at which it last passed any tests, if that generation still stands."""
-        _, *position = self.marks.get(f"checked:{model.table}", "").split(":")
-        build = self.builds.get(model.table)
-        return (position[0], int(position[1])) if build and position[:-1] == [build.generation] else None
+        """The generation and version at which the model last passed any tests, if that generation stands."""
+        checked = self._checked(model)
+        return (checked.generation, checked.version) if checked else None
 
     def checked_positions(self) -> dict[str, tuple[str, int]]:
-        """Of the tables that passed today's tests whole."""
+        """By log name: the positions of the tables that passed today's tests whole."""
         return {
-            model.table: position
+            model.log_name: (checked.generation, checked.version)
             for model in self.graph.tables
-            if (position := self.last_checked(model))
-            and self.marks[f"checked:{model.table}"].startswith(digest(self._shared, model.code))
+            if model.materialized == "exact"
+            if (checked := self._checked(model)) and checked.code == self.code_of(model)
         }
 
-    def checked_mark(self, model: Model) -> str:
-        generation, version = self.builds[model.table].position
-        return f"{digest(self._shared, model.code)}:{generation}:{version}"
+    def checked_now(self, model: Model) -> Checked:
+        return Checked(self.code_of(model), *self.builds[model.log_name].position)

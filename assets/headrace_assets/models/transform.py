@@ -8,8 +8,9 @@ from datetime import date
 from headrace_assets.models.graph import Model, read_graph
 from headrace_assets.models.leftovers import drop_leftovers, owning, require_own_tables
 from headrace_assets.models.outcome import Built, Transformed
-from headrace_assets.models.progress import Progress
+from headrace_assets.models.progress import UNIT_TESTED, Progress
 from headrace_assets.raw import bookkeeping
+from headrace_assets.raw.marks import CHECKED, DONE
 from headrace_resources.dbt import DbtProject
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.notices import notify
@@ -17,7 +18,7 @@ from headrace_resources.warehouse import Warehouse
 
 Days = tuple[date, date]
 # Gets the new state and the ids just built, while the logs are whole. Returns the positions that it still
-# needs, by table.
+# needs, by log name.
 Reader = Callable[[Progress, set[str]], Mapping[str, tuple[str, int]]]
 
 
@@ -27,7 +28,7 @@ def _rows_by_day(
     """By model: of the days that changed, and of those with rows in the ranges."""
     tables = {model.id: (model.layer, model.table, model.day) for model in models if model.day}
     logs = {
-        model.id: ("raw", f"_changes_{model.table}", model.day)
+        model.id: ("raw", f"_changes_{model.log_name}", model.day)
         for model in models
         if model.day and progress.last_checked(model)
     }
@@ -73,11 +74,13 @@ def _settle(
     marks = owning(built.model for built in outcome.built)
     for id, model in graph.models.items():
         if id in passed and model.materialized == "exact":
-            marks[f"checked:{model.table}"] = progress.checked_mark(model)
+            marks |= CHECKED.of(model.log_name).set_to(progress.checked_now(model))
+        if id in passed and model.unit_tests:
+            marks |= UNIT_TESTED.of(id).set_to(progress.code_of(model))
         if (id in passed or model.materialized == "ephemeral") and not model.parents & behind:
             behind = behind - {id}
-            marks[f"done:{id}"] = progress.due_mark(model)
-    exact = {model.table: id for id, model in graph.models.items() if model.materialized == "exact"}
+            marks |= DONE.of(id).set_to(progress.due_mark(model))
+    exact = {model.log_name: id for id, model in graph.models.items() if model.materialized == "exact"}
     untested = {table for table, id in exact.items() if id in behind and id not in passed}
     progress.marks |= marks
     held = on_settled(progress, {built.model.id for built in outcome.built})
@@ -89,16 +92,26 @@ def _settle(
 
 def _begin(warehouse: Warehouse, progress: Progress, chosen: set[str], disturbed: set[str]) -> None:
     # Even a stale mark goes: after a crash, undoing a change of settings would make it match again.
-    marks = {f"done:{id}": "" for id in disturbed if progress.marks.get(f"done:{id}")}
+    done = DONE.read_all(progress.marks)
+    marks = {DONE.of(id).name: "" for id in disturbed if done.get(id)}
     # A table that is there and was never built is the user's until dbt has replaced it.
     marks |= owning(
         model
         for model in progress.graph.tables
-        if f"done:{model.id}" in progress.marks
+        if model.id in done
+        or not model.is_rebuildable
         or (model.id in chosen and (model.layer, model.table) not in progress.tables)
     )
     if changed := {name: value for name, value in marks.items() if progress.marks.get(name) != value}:
         warehouse.execute(bookkeeping.setting_marks(warehouse, changed))
+
+
+def _build_command(progress: Progress, chosen: set[str]) -> list[str]:
+    """dbt runs a model's unit tests before it, and skips the model if one fails."""
+    models = [progress.graph.models[id] for id in sorted(chosen)]
+    passed = [test for model in models if progress.has_passed_unit_tests(model) for test in model.unit_tests]
+    excluded = ["--exclude", *passed] if passed else []
+    return ["build", "--select", *(model.selector for model in models), *excluded]
 
 
 @contextmanager
@@ -136,11 +149,8 @@ def transforming(
         "HEADRACE_DAYS": f"{days[0]}:{days[1]}" if days else "",
         "HEADRACE_CHECKED": json.dumps(before.checked_positions()),
     }
-    selectors = sorted(graph.models[id].selector for id in chosen)
     with dbt_process(dbt) as process:
-        for result in process.invoke(
-            ["build", "--exclude-resource-type", "unit_test", "--select", *selectors], variables
-        ):
+        for result in process.invoke(_build_command(before, chosen), variables):
             outcome.results.append(result)
             if result.node in graph.models:
                 notify(line := outcome.explained(result), passing=True)

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 
 from headrace_assets import stages
 from headrace_assets.models.graph import Graph, read_graph
-from headrace_assets.models.leftovers import OWNS
 from headrace_assets.models.outcome import Transformed
 from headrace_assets.models.transform import transforming
 from headrace_assets.raw import bookkeeping
+from headrace_assets.raw.marks import OWNS
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import notify
@@ -55,7 +55,7 @@ def rebuild(project: Project) -> Transformed:
         }
         # The next update must still know which tables to drop.
         old, new = bookkeeping.marks(project.warehouse), bookkeeping.marks(scratch)
-        owned = {name: value for name, value in old.items() if name.startswith(OWNS) and name not in new}
+        owned = {name: value for name, value in old.items() if name.startswith(OWNS.name) and name not in new}
         owned["tables"] = f"{new['tables']} {old.get('tables', '')}"
         scratch.execute(bookkeeping.setting_marks(scratch, others | owned))
         tables = {table for table in scratch.tables() if table[0] == "raw"} | set(exact_tables(outcome))

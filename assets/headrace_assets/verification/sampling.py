@@ -29,7 +29,7 @@ def recomputed(dbt: DbtProject, graph: Graph, samples: Mapping[str, Sample]) -> 
     """What is wrong with each model whose sample does not follow from its inputs. Nothing is written."""
     if not samples:
         return {}
-    by_table = json.dumps({graph.models[id].table: sample for id, sample in samples.items()})
+    by_table = json.dumps({graph.models[id].log_name: sample for id, sample in samples.items()})
     command = ["run", "--select", *sorted(graph.models[id].selector for id in samples)]
     with dbt_process(dbt) as process:
         return {

@@ -1,33 +1,33 @@
 {# Money and credits are decimals throughout, since a sum of floats depends on the order of its rows. #}
 
-{% macro as_decimal(value) %}{{ return('cast(' ~ value ~ ' as ' ~ sql_type('decimal') ~ ')') }}{% endmacro %}
+{% macro as_decimal(value) %}{{ return('cast(' ~ value ~ ' as ' ~ built_in.sql_type('decimal') ~ ')') }}{% endmacro %}
 
-{% macro as_integer(value) %}{{ return('cast(' ~ value ~ ' as ' ~ sql_type('integer') ~ ')') }}{% endmacro %}
+{% macro as_integer(value) %}{{ return('cast(' ~ value ~ ' as ' ~ built_in.sql_type('integer') ~ ')') }}{% endmacro %}
 
 
 {# The product, rounded once, half away from zero. BigQuery's NUMERIC would round it to nine places first. #}
 {% macro rounded_product(left, right, places) %}
-    {% set widened = adapter.dispatch('widened')(left) %}
-    {{ return(as_decimal('round(' ~ widened ~ ' * ' ~ right ~ ', ' ~ places ~ ')')) }}
+    {% set widened = adapter.dispatch('built_in_widened', 'built_in')(left) %}
+    {{ return(built_in.as_decimal('round(' ~ widened ~ ' * ' ~ right ~ ', ' ~ places ~ ')')) }}
 {% endmacro %}
 
-{% macro duckdb__widened(value) %}{{ return(value) }}{% endmacro %}
+{% macro duckdb__built_in_widened(value) %}{{ return(value) }}{% endmacro %}
 
-{% macro bigquery__widened(value) %}{{ return('cast(' ~ value ~ ' as bignumeric)') }}{% endmacro %}
+{% macro bigquery__built_in_widened(value) %}{{ return('cast(' ~ value ~ ' as bignumeric)') }}{% endmacro %}
 
 
 {# A currency's code in lower case, or null for the reporting currency. #}
 {% macro foreign(currency) %}
-    {{ return('nullif(' ~ tidied(currency) ~ ', ' ~ text(analytics().reporting_currency | lower) ~ ')') }}
+    {{ return('nullif(' ~ built_in.tidied(currency) ~ ', ' ~ built_in.text(built_in.analytics().reporting_currency | lower) ~ ')') }}
 {% endmacro %}
 
 
 {# In the reporting currency. It is null with no rate, and where it is so large that it would stop the run. #}
 {% macro converted(amount, foreign_currency, rate) -%}
-    {%- set factor = 'case when ' ~ foreign_currency ~ ' is null then ' ~ as_decimal(1) ~ ' else ' ~ rate ~ ' end' -%}
+    {%- set factor = 'case when ' ~ foreign_currency ~ ' is null then ' ~ built_in.as_decimal(1) ~ ' else ' ~ rate ~ ' end' -%}
     case
-        when abs(cast({{ amount }} as {{ sql_type('float') }}) * {{ factor }}) < 1e18
-            then {{ rounded_product(amount, factor, 2) }}
+        when abs(cast({{ amount }} as {{ built_in.sql_type('float') }}) * {{ factor }}) < 1e18
+            then {{ built_in.rounded_product(amount, factor, 2) }}
     end
 {%- endmacro %}
 
@@ -43,7 +43,7 @@
     so a purchase's credits add up to exactly 1.
 #}
 {% macro attribution_weights() %}
-    {% set age = '(' ~ to_micros('last_touched_at') ~ ' - ' ~ to_micros('touched_at') ~ ')' %}
+    {% set age = '(' ~ built_in.to_micros('last_touched_at') ~ ' - ' ~ built_in.to_micros('touched_at') ~ ')' %}
     {% set half_life = 7 * 86400 * 10 ** 6 %}
     {{ return({
         'first_touch': 'case when touch_number = 1 then 1 else 0 end',
@@ -51,13 +51,13 @@
         'last_non_direct': 'case when touch_number = coalesce(last_indirect_number, touches) then 1 else 0 end',
         'linear': '1',
         'position_based': 'case when touches > 2 and touch_number in (1, touches) then 2 * (touches - 2) else 1 end',
-        'time_decay': as_integer('round(1e10 * power(0.5, coalesce(' ~ age ~ ', 0) / ' ~ half_life ~ '))'),
+        'time_decay': built_in.as_integer('round(1e10 * power(0.5, coalesce(' ~ age ~ ', 0) / ' ~ half_life ~ '))'),
     }) }}
 {% endmacro %}
 
 
 {# `part` over `whole`, to nine places. #}
 {% macro share(part, whole) %}
-    {% set billionths = as_integer('round((' ~ part ~ ') / ' ~ whole ~ ' * 1e9)') %}
-    {{ return(as_decimal(as_decimal(billionths) ~ ' * ' ~ as_decimal("'0.000000001'"))) }}
+    {% set billionths = built_in.as_integer('round((' ~ part ~ ') / ' ~ whole ~ ' * 1e9)') %}
+    {{ return(built_in.as_decimal(built_in.as_decimal(billionths) ~ ' * ' ~ built_in.as_decimal("'0.000000001'"))) }}
 {% endmacro %}

@@ -2,7 +2,7 @@
 
 {# Like `in_scope`, and adds scope columns: each of `computed` is a name and SQL on the input's own row. #}
 {% macro in_scope_by(relation, computed) %}
-    {{ return(marked_input(relation, relation.identifier, kwargs, with_computed([computed]))) }}
+    {{ return(built_in.marked_table(relation, kwargs, built_in.with_computed([computed]))) }}
 {% endmacro %}
 
 
@@ -11,15 +11,15 @@
     row twice: in the period of its `day`, and in the next. So a period holds all that its own days look back on.
 #}
 {% macro in_window(relation, day, days) %}
-    {% set copies = [{'_period': period_of(day, days)}, {'_period': period_of(day, days) ~ ' + 1'}] %}
-    {{ return(marked_input(relation, relation.identifier, kwargs, with_computed(copies))) }}
+    {% set copies = [{'_period': built_in.period_of(day, days)}, {'_period': built_in.period_of(day, days) ~ ' + 1'}] %}
+    {{ return(built_in.marked_table(relation, kwargs, built_in.with_computed(copies))) }}
 {% endmacro %}
 
 
 {% macro with_computed(copies) %}
     {% set selects = [] %}
     {% for computed in copies %}
-        {% set columns = zip(computed.values(), quoted_each(computed)) | map('join', ' as ') | join(', ') %}
+        {% set columns = zip(computed.values(), built_in.quoted_each(computed)) | map('join', ' as ') | join(', ') %}
         {% do selects.append('select *, ' ~ columns ~ ' from <rows> as given') %}
     {% endfor %}
     {{ return('(' ~ selects | join(' union all ') ~ ')') }}
@@ -29,15 +29,17 @@
 {# Periods are numbered from a Monday, so those of 7 days are weeks. #}
 {% macro first_monday() %}{{ return("date '0001-01-01'") }}{% endmacro %}
 
-{% macro days_between(earlier, later) %}{{ return('(' ~ dbt.datediff(earlier, later, 'day') | trim ~ ')') }}{% endmacro %}
+{% macro days_between(earlier, later) %}
+    {{ return('(' ~ dbt.datediff(earlier, later, 'day') | trim ~ ')') }}
+{% endmacro %}
 
 {% macro period_of(day, days) %}
-    {% set number = 'floor(' ~ days_between(first_monday(), day) ~ ' / ' ~ [days, 1] | max ~ ')' %}
-    {{ return('cast(' ~ number ~ ' as ' ~ sql_type('integer') ~ ')') }}
+    {% set number = 'floor(' ~ built_in.days_between(built_in.first_monday(), day) ~ ' / ' ~ [days, 1] | max ~ ')' %}
+    {{ return('cast(' ~ number ~ ' as ' ~ built_in.sql_type('integer') ~ ')') }}
 {% endmacro %}
 
 {% macro monday_of(day) %}
-    {{ return('cast(' ~ dbt.dateadd('day', '(7 * ' ~ period_of(day, 7) ~ ')', first_monday()) | trim ~ ' as date)') }}
+    {{ return('cast(' ~ dbt.dateadd('day', '(7 * ' ~ built_in.period_of(day, 7) ~ ')', built_in.first_monday()) | trim ~ ' as date)') }}
 {% endmacro %}
 
 
@@ -46,7 +48,7 @@
     A model of this, scoped by `by`, changes only on the days that a late value reaches.
 #}
 {% macro as_of(wanted, known, by, day, value) -%}
-    {%- set keys, day, value = quoted(by), adapter.quote(day), adapter.quote(value) -%}
+    {%- set keys, day, value = built_in.quoted(by), adapter.quote(day), adapter.quote(value) -%}
     select {{ keys }}, {{ day }}, {{ value }} from (
         select
             {{ keys }},

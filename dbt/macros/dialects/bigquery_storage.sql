@@ -6,32 +6,34 @@
 
 
 {# As one text, because BigQuery joins only on plain equality, which nulls fail. #}
-{% macro bigquery__has_key(alias, columns, keys, key_columns) %}
-    {% set wanted = 'select ' ~ bigquery_json(quoted_each(key_columns, 'wanted')) ~ ' from ' ~ keys ~ ' as wanted' %}
-    {{ return(bigquery_json(quoted_each(columns, alias)) ~ ' in (' ~ wanted ~ ')') }}
+{% macro bigquery__built_in_has_key(alias, columns, keys, key_columns) %}
+    {% set wanted = 'select ' ~ built_in.bigquery_json(built_in.quoted_each(key_columns, 'wanted')) ~ ' from ' ~ keys ~ ' as wanted' %}
+    {{ return(built_in.bigquery_json(built_in.quoted_each(columns, alias)) ~ ' in (' ~ wanted ~ ')') }}
 {% endmacro %}
 
 
 {# Bare columns, which clustering can use, unless a key has a null. #}
-{% macro bigquery__has_key_text(alias, columns, keys, key_columns) %}
-    {% set equal = zip(quoted_each(key_columns, 'wanted'), quoted_each(columns, alias)) | map('join', ' = ') %}
+{% macro bigquery__built_in_has_key_text(alias, columns, keys, key_columns) %}
+    {% set equal = zip(built_in.quoted_each(key_columns, 'wanted'), built_in.quoted_each(columns, alias)) | map('join', ' = ') %}
     {% set bare = 'exists (select 1 from ' ~ keys ~ ' as wanted where ' ~ equal | join(' and ') ~ ')' %}
-    {% set nulls = 'select 1 from ' ~ keys ~ ' as wanted where ' ~ quoted_each(key_columns) | join(' is null or ') ~ ' is null' %}
-    {{ return('if(exists (' ~ nulls ~ '), ' ~ text(has_key(alias, columns, keys, key_columns)) ~ ', ' ~ text(bare) ~ ')') }}
+    {% set nulls = 'select 1 from ' ~ keys ~ ' as wanted where ' ~ built_in.quoted_each(key_columns) | join(' is null or ') ~ ' is null' %}
+    {{ return('if(exists (' ~ nulls ~ '), ' ~ built_in.text(built_in.has_key(alias, columns, keys, key_columns)) ~ ', ' ~ built_in.text(bare) ~ ')') }}
 {% endmacro %}
 
 
-{% macro bigquery__key_hash(values) %}{{ return('farm_fingerprint(' ~ bigquery_json(values) ~ ')') }}{% endmacro %}
+{% macro bigquery__built_in_key_hash(values) %}
+    {{ return('farm_fingerprint(' ~ built_in.bigquery_json(values) ~ ')') }}
+{% endmacro %}
 
 
-{% macro bigquery__all_but(columns) %}{{ return('* except (' ~ quoted(columns) ~ ')') }}{% endmacro %}
+{% macro bigquery__built_in_all_but(columns) %}{{ return('* except (' ~ built_in.quoted(columns) ~ ')') }}{% endmacro %}
 
 
-{% macro bigquery__in_storage_order(plan) %}{{ return('') }}{% endmacro %}
+{% macro bigquery__built_in_in_storage_order(plan) %}{{ return('') }}{% endmacro %}
 
 
 {# The model's result, `main`, keeps the sum over its statements. #}
-{% macro bigquery__read_sql(sql, fetch=true) %}
+{% macro bigquery__built_in_read_sql(sql, fetch=true) %}
     {% set response, table = adapter.execute(sql, fetch=fetch) %}
     {% set before = load_result('main') %}
     {% set totals = {'_message': ''} %}
@@ -43,18 +45,18 @@
 {% endmacro %}
 
 
-{% macro bigquery__write_sql(sql) %}
-    {% do bigquery__read_sql(sql, fetch=false) %}
+{% macro bigquery__built_in_write_sql(sql) %}
+    {% do built_in.bigquery__built_in_read_sql(sql, fetch=false) %}
 {% endmacro %}
 
 
 {# Each piece stands for a variable of the script, between two marks that no model's SQL holds. #}
-{% macro bigquery__sql_pieces(script, aggregates, rows) %}
+{% macro bigquery__built_in_sql_pieces(script, aggregates, rows) %}
     {% set variable, pieces = 'exact_pieces_' ~ script.variables | length, [] %}
     {% do script.variables.append(variable) %}
     {% do script.steps.append('set ' ~ variable ~ ' = (select [' ~ aggregates | join(', ') ~ '] from ' ~ rows ~ ')') %}
     {% for aggregate in aggregates %}
-        {% do pieces.append(bigquery_mark() ~ variable ~ '[offset(' ~ loop.index0 ~ ')]' ~ bigquery_mark()) %}
+        {% do pieces.append(built_in.bigquery_mark() ~ variable ~ '[offset(' ~ loop.index0 ~ ')]' ~ built_in.bigquery_mark()) %}
     {% endfor %}
     {{ return(pieces) }}
 {% endmacro %}
@@ -66,10 +68,10 @@
 {# A step with pieces is put together as text, so that its days are literals by the time it is planned. #}
 {% macro bigquery_steps(steps) %}
     {% for step in steps %}
-        {% if bigquery_mark() in step %}
+        {% if built_in.bigquery_mark() in step %}
             execute immediate concat(
-                {%- for part in step.split(bigquery_mark()) -%}
-                    {{ text(part) if loop.index is odd else part }}{{ ', ' if not loop.last }}
+                {%- for part in step.split(built_in.bigquery_mark()) -%}
+                    {{ built_in.text(part) if loop.index is odd else part }}{{ ', ' if not loop.last }}
                 {%- endfor -%}
             );
         {% else %}
@@ -79,29 +81,29 @@
 {% endmacro %}
 
 
-{% macro bigquery__finish_script(script, plan, changes, writes) %}
+{% macro bigquery__built_in_finish_script(script, plan, changes, writes) %}
     {% set sql %}
         declare exact_figures array<int64>;
         {% for variable in script.variables %}declare {{ variable }} array<string>;{% endfor %}
-        {{ bigquery_steps(script.steps) }}
+        {{ built_in.bigquery_steps(script.steps) }}
         set exact_figures = (
             select [
                 count(*),
                 count(distinct {{ adapter.quote(plan.day) if plan.day else 'cast(null as date)' }}),
                 countif(_surplus > 0) - count(distinct if(
-                    _surplus > 0 and {{ quoted_each(plan.key) | join(' is not null and ') }} is not null,
-                    {{ bigquery_json(quoted_each(plan.key)) }},
+                    _surplus > 0 and {{ built_in.quoted_each(plan.key) | join(' is not null and ') }} is not null,
+                    {{ built_in.bigquery_json(built_in.quoted_each(plan.key)) }},
                     null
                 ))
             ]
             from {{ changes }}
         );
         {% if writes %}
-        if exact_figures[offset(1)] < {{ bigquery_most_days() }} then
+        if exact_figures[offset(1)] < {{ built_in.bigquery_most_days() }} then
             begin transaction;
             select if(max(build) = {{ plan.last.build }}, true, error('another build has committed meanwhile; run again'))
-            from {{ bookkeeping_table('_builds') }} where name = {{ text(this.identifier) }};
-            {{ bigquery_steps(writes) }}
+            from {{ built_in.bookkeeping_table('_builds') }} where name = {{ built_in.text(built_in.own_log_name()) }};
+            {{ built_in.bigquery_steps(writes) }}
             commit transaction;
         end if;
         {% endif %}
@@ -109,8 +111,8 @@
         {% for table in script.tables %}drop table {{ table }};{% endfor %}
         select exact_figures[offset(0)] as total, exact_figures[offset(1)] as days, exact_figures[offset(2)] as unsound
     {% endset %}
-    {% set total, days, unsound = read_sql(sql).rows[0] | map('int') | list %}
-    {{ return({'total': total, 'sound_keys': not unsound, 'too_many_days': writes and days >= bigquery_most_days()}) }}
+    {% set total, days, unsound = built_in.read_sql(sql).rows[0] | map('int') | list %}
+    {{ return({'total': total, 'sound_keys': not unsound, 'too_many_days': writes and days >= built_in.bigquery_most_days()}) }}
 {% endmacro %}
 
 
@@ -119,7 +121,7 @@
 
 
 {% macro bigquery_day_batches(days) %}
-    {{ return((days | select('none') | list + days | reject('none') | sort) | batch(bigquery_most_days()) | list) }}
+    {{ return((days | select('none') | list + days | reject('none') | sort) | batch(built_in.bigquery_most_days()) | list) }}
 {% endmacro %}
 
 
@@ -127,15 +129,15 @@
     Creating a table cannot share a transaction with its record. So a record that matches no model and no
     input goes first: if the rebuild is cut short, the model and its readers are rebuilt again.
 #}
-{% macro bigquery__rebuild_table(plan, also) %}
+{% macro bigquery__built_in_rebuild_table(plan, also) %}
     {% set rows = '(\n' ~ plan.sql ~ '\n) as scoped' %}
-    {% set days = read_sql('select distinct ' ~ adapter.quote(plan.day) ~ ' from ' ~ rows).rows if plan.day else [] %}
-    {% set batches = bigquery_day_batches(days | map(attribute=0) | list) %}
+    {% set days = built_in.read_sql('select distinct ' ~ adapter.quote(plan.day) ~ ' from ' ~ rows).rows if plan.day else [] %}
+    {% set batches = built_in.bigquery_day_batches(days | map(attribute=0) | list) %}
     {% set cluster_by = (plan.cluster_by | reject('eq', plan.day) | list)[:4] %}
     {% set partition_by = adapter.parse_partition_by({'field': plan.day, 'data_type': 'date'} if plan.day else none) %}
 
     {% if plan.last %}
-        {% do write_sql(recording(next_build(plan, 1, generation='u' ~ invocation_id, fingerprint='', inputs={}))) %}
+        {% do built_in.write_sql(built_in.recording(built_in.next_build(plan, 1, generation='u' ~ invocation_id, fingerprint='', inputs={}))) %}
     {% endif %}
     {% set existing = load_cached_relation(this) %}
     {% if existing and not adapter.is_replaceable(existing, partition_by, cluster_by or none) %}
@@ -144,19 +146,19 @@
     {% set creating %}
         create or replace table {{ this }}
         {% if plan.day %}partition by {{ adapter.quote(plan.day) }}{% endif %}
-        {% if cluster_by %}cluster by {{ quoted(cluster_by) }}{% endif %}
+        {% if cluster_by %}cluster by {{ built_in.quoted(cluster_by) }}{% endif %}
         as select * from {{ rows }}
-        {% if batches | length > 1 %}where {{ on_days('scoped', plan.day, batches[0]) }}{% endif %}
+        {% if batches | length > 1 %}where {{ built_in.on_days('scoped', plan.day, batches[0]) }}{% endif %}
     {% endset %}
-    {% do write_sql(creating) %}
+    {% do built_in.write_sql(creating) %}
     {% for batch in batches[1:] %}
-        {% do write_sql('insert into ' ~ this ~ ' select * from ' ~ rows ~ ' where ' ~ on_days('scoped', plan.day, batch)) %}
+        {% do built_in.write_sql('insert into ' ~ this ~ ' select * from ' ~ rows ~ ' where ' ~ built_in.on_days('scoped', plan.day, batch)) %}
     {% endfor %}
-    {% do write_sql(also | join(';\n')) %}
+    {% do built_in.write_sql(also | join(';\n')) %}
 {% endmacro %}
 
 
-{% macro bigquery__finish_build(code, outcome) %}
+{% macro bigquery__built_in_finish_build(code, outcome) %}
     {% set totals = load_result('main') %}
     {% if totals %}
         {% set response = totals.response.from_dict(dict(totals.response.to_dict(), _message=outcome, code=code)) %}

@@ -9,7 +9,7 @@
     Rows are only added here, because concurrent updates of one table conflict on BigQuery.
 #}
 {% macro bookkeeping_table(name) %}
-    {{ return(api.Relation.create(target.database, layer_schema('raw'), name, type='table')) }}
+    {{ return(api.Relation.create(target.database, built_in.layer_schema('raw'), name, type='table')) }}
 {% endmacro %}
 
 
@@ -20,11 +20,11 @@
         {% set sql %}
             select name, build, generation, version, repaired, fingerprint, day_column, key_columns, inputs,
                 0 as failures, false as should_warn, false as should_error
-            from {{ bookkeeping_table('_builds') }}
+            from {{ built_in.bookkeeping_table('_builds') }}
             where true
             qualify row_number() over (partition by name order by build desc) = 1
         {% endset %}
-        {% set table, builds = read_sql(sql), {} %}
+        {% set table, builds = built_in.read_sql(sql), {} %}
         {% for row in table %}
             {% do builds.update({row[0]: {
                 'build': row[1] | int,
@@ -62,16 +62,16 @@
 
 {# `version` and `repaired` may be SQL. #}
 {% macro recording(build) %}
-    insert into {{ bookkeeping_table('_builds') }}
+    insert into {{ built_in.bookkeeping_table('_builds') }}
     (name, build, generation, version, repaired, fingerprint, day_column, key_columns, inputs)
     select
-        {{ text(this.identifier) }},
+        {{ built_in.text(built_in.own_log_name()) }},
         {{ build.build }},
-        {{ text(build.generation) }},
+        {{ built_in.text(build.generation) }},
         {{ build.version }},
         {{ build.repaired }},
-        {{ text(build.fingerprint) }},
-        {{ text(build.day) if build.day else 'cast(null as ' ~ sql_type('text') ~ ')' }},
-        {{ text(tojson(build.key)) }},
-        {{ text(tojson(build.inputs)) }}
+        {{ built_in.text(build.fingerprint) }},
+        {{ built_in.text(build.day) if build.day else 'cast(null as ' ~ built_in.sql_type('text') ~ ')' }},
+        {{ built_in.text(tojson(build.key)) }},
+        {{ built_in.text(tojson(build.inputs)) }}
 {% endmacro %}

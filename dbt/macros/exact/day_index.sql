@@ -4,7 +4,7 @@
     Entries are only added: a stale or colliding one costs a day's read, and changes no result.
 #}
 {% macro day_index() %}
-    {{ return(bookkeeping_table('_days_' ~ this.identifier)) }}
+    {{ return(built_in.bookkeeping_table('_days_' ~ built_in.own_log_name())) }}
 {% endmacro %}
 
 
@@ -13,7 +13,7 @@
 
 
 {% macro key_part(plan, place) %}
-    {{ return('(' ~ key_hash([place] + quoted_each(plan.scope)) ~ ' & -32768)') }}
+    {{ return('(' ~ built_in.key_hash([place] + built_in.quoted_each(plan.scope)) ~ ' & -32768)') }}
 {% endmacro %}
 
 
@@ -22,24 +22,24 @@
     Every table is in the union, as in the scope's, so that a key has one type and so one hash in both.
 #}
 {% macro index_entries(plan, rows) %}
-    {% set first, last = indexed_span() %}
+    {% set first, last = built_in.indexed_span() %}
     {% set parts = [] %}
     {% for table in plan.watched %}
         {% for select, surplus in rows[loop.index0] %}
             {% set day = adapter.quote(table.day) if table.is_indexed else 'cast(null as date)' %}
             {% do parts.append(
-                'select ' ~ as_scope(plan, table) ~ ', ' ~ table.place ~ ' as _place, ' ~ day ~ ' as _day, '
+                'select ' ~ built_in.as_scope(plan, table) ~ ', ' ~ table.place ~ ' as _place, ' ~ day ~ ' as _day, '
                 ~ surplus ~ ' as _kept from ' ~ select ~ ' as scoped' ~ ('' if table.is_indexed else ' where false')
             ) %}
         {% endfor %}
     {% endfor %}
     select _locator from (
         select
-            {{ key_part(plan, '_place') }} | case
+            {{ built_in.key_part(plan, '_place') }} | case
                 when _day between {{ first }} and {{ last }} then {{ dbt.datediff(first, '_day', 'day') }} else 0
             end as _locator
         from ({{ parts | join('\nunion all\n') }}) as keyed
-        group by {{ quoted(plan.scope) }}, _place, _day
+        group by {{ built_in.quoted(plan.scope) }}, _place, _day
         having min(_kept) > 0
     ) as located
 {% endmacro %}
@@ -49,9 +49,9 @@
     {% set rows = [] %}
     {% for table in plan.watched %}{% do rows.append([[table.rows, 1]]) %}{% endfor %}
     {% if plan.watched | selectattr('is_indexed') | list %}
-        create or replace table {{ day_index() }} as {{ index_entries(plan, rows) }}
+        create or replace table {{ built_in.day_index() }} as {{ built_in.index_entries(plan, rows) }}
     {% else %}
-        drop table if exists {{ day_index() }}
+        drop table if exists {{ built_in.day_index() }}
     {% endif %}
 {% endmacro %}
 
@@ -63,14 +63,14 @@
         {% set sides = [] %}
         {% for surplus in ([1] if is_repair else [1, -1]) %}
             {% do sides.append([
-                as_input(table, changed_rows(table.name, table.seen, surplus)) if table.mark
+                built_in.as_input(table, built_in.changed_rows(table.name, table.seen, surplus)) if table.mark
                 else '(select * from ' ~ changes ~ ' where _surplus = ' ~ surplus ~ ')',
                 surplus,
             ]) %}
         {% endfor %}
         {% do rows.append(sides) %}
     {% endfor %}
-    insert into {{ day_index() }} {{ index_entries(plan, rows) }}
+    insert into {{ built_in.day_index() }} {{ built_in.index_entries(plan, rows) }}
 {% endmacro %}
 
 
@@ -79,13 +79,13 @@
     {% set parts = [] %}
     {% for table, keys in probes %}
         {% do parts.append(
-            'select ' ~ table.place ~ ' as _place, ' ~ key_part(plan, table.place) ~ ' as _hash from ' ~ keys ~ ' as probed'
+            'select ' ~ table.place ~ ' as _place, ' ~ built_in.key_part(plan, table.place) ~ ' as _hash from ' ~ keys ~ ' as probed'
         ) %}
     {% endfor %}
-    select _place, case when _code > 0 then cast({{ dbt.dateadd('day', '_code', indexed_span()[0]) }} as date) end as _day
+    select _place, case when _code > 0 then cast({{ dbt.dateadd('day', '_code', built_in.indexed_span()[0]) }} as date) end as _day
     from (
         select distinct probes._place, entries._locator & 32767 as _code
-        from {{ day_index() }} as entries
+        from {{ built_in.day_index() }} as entries
         inner join ({{ parts | join('\nunion all\n') }}) as probes on (entries._locator & -32768) = probes._hash
     ) as found
 {% endmacro %}

@@ -3,9 +3,9 @@
     A model is rebuilt when a word of its last build is gone. So a new country is a change of data, not of code.
 #}
 {% macro fingerprint(sql, inputs, others) %}
-    {% set sql, own, builds = portable_sql(sql), {}, bookkeeping().builds %}
+    {% set sql, own, builds = built_in.portable_sql(sql), {}, built_in.bookkeeping().builds %}
     {# Only there is a row's country sure to be one that was loaded. #}
-    {% if model.original_file_path.startswith('built_in/') %}
+    {% if model.package_name == 'built_in' %}
         {% set mark = '(?s)\\s*/\\*<country (\\S+)\\*/(?:union all )?(.*?)/\\*country>\\*/' %}
         {% for country, piece in modules.re.findall(mark, sql) %}
             {% do own.setdefault(country, []).append(piece) %}
@@ -28,5 +28,5 @@
 
 {# A table built aside is swapped in with its fingerprint, so that must not name where it was built. #}
 {% macro portable_sql(sql) %}
-    {{ return(sql if target.type == 'duckdb' else sql.replace(target.schema ~ '_', '')) }}
+    {{ return(sql if target.type == 'duckdb' else sql.replace(built_in.schema_prefix(), '')) }}
 {% endmacro %}

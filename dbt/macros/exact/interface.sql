@@ -10,6 +10,11 @@
     {% if derived and not deterministic %}
         {% do exceptions.raise_compiler_error('exact(derived=...) needs deterministic=true.') %}
     {% endif %}
+    {% if execute and model.resource_type == 'model' and model.config.materialized != 'exact' %}
+        {% do exceptions.raise_compiler_error(
+            'This model must be exact. In dbt_project.yml, move `+materialized` under the name of your project.'
+        ) %}
+    {% endif %}
     {% do config(
         materialized='exact',
         unique_key=unique_key or scope,
@@ -29,7 +34,14 @@
 
 {# Keyword arguments name the input's column for a scope column, such as session_date='event_date'. #}
 {% macro in_scope(relation) %}
-    {{ return(marked_input(relation, relation.identifier, kwargs)) }}
+    {{ return(built_in.marked_table(relation, kwargs)) }}
+{% endmacro %}
+
+
+{# In a unit test the relation is a CTE, which has no schema. #}
+{% macro marked_table(relation, columns, through='<rows>') %}
+    {% set name = built_in.log_name(relation.schema or '', relation.identifier) %}
+    {{ return(built_in.marked_input(relation, name, columns, through)) }}
 {% endmacro %}
 
 
@@ -37,7 +49,7 @@
 {% macro marked_input(rows, name, columns, through='<rows>') %}
     {% set input = {'name': name, 'columns': columns, 'through': through} %}
     {% set mark = tojson(input, sort_keys=true) | replace('/', '\\/') %}
-    {{ return('(select * from /*<input ' ~ mark ~ '*/ ' ~ as_input(input, rows) ~ ' /*input>*/)') }}
+    {{ return('(select * from /*<input ' ~ mark ~ '*/ ' ~ built_in.as_input(input, rows) ~ ' /*input>*/)') }}
 {% endmacro %}
 
 

@@ -8,7 +8,7 @@
 #}
 {% materialization exact, default %}
     {% set relation = this.incorporate(type='table') %}
-    {% set plan = exact_plan(compiled_code) %}
+    {% set plan = built_in.exact_plan(compiled_code) %}
     {% set backfill = env_var('HEADRACE_DAYS', '').split(':') | select | list %}
     {% set samples = fromjson(env_var('HEADRACE_CHECK_ONLY', '') or '{}') %}
 
@@ -18,15 +18,15 @@
     {% if samples and (plan.reasons or plan.lagging) %}
         {% set done = {'code': 'IDLE', 'outcome': 'not sampled'} %}
     {% elif samples %}
-        {% set total = patch_table(plan, backfill, samples[this.identifier]).total %}
+        {% set total = built_in.patch_table(plan, backfill, samples[built_in.own_log_name()]).total %}
         {% set done = {'code': 'DIFFERS' if total else 'IDLE', 'outcome': total ~ ' rows differ from their inputs'} %}
     {% elif plan.reasons %}
-        {% set done = rebuilt(plan, plan.reasons[0]) %}
+        {% set done = built_in.rebuilt(plan, plan.reasons[0]) %}
     {% elif plan.lagging %}
         {% set done = {'code': 'IDLE', 'outcome': 'waits for ' ~ plan.lagging[0] ~ ', which is behind'} %}
     {% elif plan.moved or backfill %}
-        {% set patch = patch_table(plan, backfill) %}
-        {% set done = rebuilt(plan, 'too many days changed for one statement') if patch.too_many_days
+        {% set patch = built_in.patch_table(plan, backfill) %}
+        {% set done = built_in.rebuilt(plan, 'too many days changed for one statement') if patch.too_many_days
             else {'code': 'PATCHED', 'outcome': patch.total ~ ' row changes', 'build': patch.build} %}
     {% else %}
         {% set done = {'code': 'IDLE', 'outcome': 'up to date'} %}
@@ -34,22 +34,22 @@
 
     {{ run_hooks(post_hooks, inside_transaction=true) }}
     {% do apply_grants(relation, config.get('grants'), should_revoke=done.code != 'REBUILT') %}
-    {% do finish_build(done.code, done.outcome) %}
-    {% if done.build %}{% do bookkeeping().builds.update({this.identifier: done.build}) %}{% endif %}
+    {% do built_in.finish_build(done.code, done.outcome) %}
+    {% if done.build %}{% do built_in.bookkeeping().builds.update({built_in.own_log_name(): done.build}) %}{% endif %}
     {{ run_hooks(post_hooks, inside_transaction=false) }}
     {{ return({'relations': [relation]}) }}
 {% endmaterialization %}
 
 
 {% macro rebuilt(plan, reason) %}
-    {% set existing, build = load_cached_relation(this), next_build(plan) %}
+    {% set existing, build = load_cached_relation(this), built_in.next_build(plan) %}
     {% if existing and not existing.is_table %}{% do adapter.drop_relation(existing) %}{% endif %}
-    {% set zero = 'cast(0 as ' ~ sql_type('integer') ~ ')' %}
+    {% set zero = 'cast(0 as ' ~ built_in.sql_type('integer') ~ ')' %}
     {% set empty_log %}
-        create or replace table {{ change_log(this.identifier) }} as
+        create or replace table {{ built_in.change_log(built_in.own_log_name()) }} as
         select *, {{ zero }} as _surplus, {{ zero }} as _version from {{ this }} limit 0
     {% endset %}
-    {% do rebuild_table(plan, [empty_log, creating_index(plan), recording(build)]) %}
+    {% do built_in.rebuild_table(plan, [empty_log, built_in.creating_index(plan), built_in.recording(build)]) %}
     {% do persist_docs(this.incorporate(type='table'), model) %}
     {{ return({'code': 'REBUILT', 'outcome': 'rebuilt: ' ~ reason, 'build': build}) }}
 {% endmacro %}

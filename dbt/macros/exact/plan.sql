@@ -4,7 +4,7 @@
     {% if not spec %}
         {% do exceptions.raise_compiler_error("Start an exact model with {{ exact(scope=[...]) }}.") %}
     {% endif %}
-    {% set inputs = marked_inputs(sql) %}
+    {% set inputs = built_in.marked_inputs(sql) %}
     {% set marked = inputs | map(attribute='name') | unique | list %}
 
     {# Read whole: an exact model is watched by its version, a seed by its checksum, all else not at all. #}
@@ -13,10 +13,11 @@
         {% set node = graph.nodes.get(id) or graph.sources[id] %}
         {% set mentions = sql.count(node.relation_name or node.name) %}
         {% set is_whole = mentions > (inputs | map(attribute='rows') | join).count(node.relation_name or '') %}
-        {% if node.resource_type == 'source' %}
+        {% set name = built_in.log_name(node.schema, node.alias or node.identifier) %}
+        {% if node.resource_type == 'source' and node.relation_name not in built_in.source_tables() %}
             {% if is_whole or node.name in marked %}{% do unwatched.append(node.name) %}{% endif %}
-        {% elif node.config.materialized == 'exact' %}
-            {% if is_whole or node.alias not in marked %}{% do whole.append(node.alias) %}{% endif %}
+        {% elif node.resource_type == 'source' or node.config.materialized == 'exact' %}
+            {% if is_whole or name not in marked %}{% do whole.append(name) %}{% endif %}
         {% elif node.resource_type == 'seed' and node.checksum.name == 'sha256' %}
             {% do checksums.append(node.checksum.checksum) %}
         {% else %}
@@ -24,17 +25,17 @@
         {% endif %}
     {% endfor %}
 
-    {% set builds = bookkeeping().builds %}
-    {% set key = ([] if spec.deterministic else spec.scope) + as_list(config.get('unique_key')) %}
+    {% set builds = built_in.bookkeeping().builds %}
+    {% set key = ([] if spec.deterministic else spec.scope) + built_in.as_list(config.get('unique_key')) %}
     {% set plan = dict(
         spec,
         sql=sql,
         inputs=inputs,
         day=spec.day or spec.stored_by,
         own_day=spec.day,
-        last=builds.get(this.identifier),
+        last=builds.get(built_in.own_log_name()),
         key=key | unique | list,
-        fingerprint=fingerprint(sql, marked, [spec, key, checksums | sort]),
+        fingerprint=built_in.fingerprint(sql, marked, [spec, key, checksums | sort]),
         seen={},
         moved=[],
         reasons=[],
@@ -75,7 +76,7 @@
         {% endfor %}
     {% endfor %}
     {% for name in plan.lagging %}{% do plan.seen.update({name: ['', 0]}) %}{% endfor %}
-    {{ return(dict(plan, **planned_tables(plan))) }}
+    {{ return(dict(plan, **built_in.planned_tables(plan))) }}
 {% endmacro %}
 
 
@@ -84,7 +85,7 @@
     scope key in its log has all of its rows there. The `watched` are those that a usual patch reads by scope.
 #}
 {% macro planned_tables(plan) %}
-    {% set builds, inputs, tables = bookkeeping().builds, plan.inputs | unique(attribute='mark') | list, [] %}
+    {% set builds, inputs, tables = built_in.bookkeeping().builds, plan.inputs | unique(attribute='mark') | list, [] %}
     {% for input in inputs if input.name in builds %}
         {% set build, columns = builds[input.name], [] %}
         {% for column in plan.scope %}{% do columns.append(input.columns.get(column, column)) %}{% endfor %}
@@ -113,6 +114,16 @@
         {% do table.update(place=loop.index0, needs_look_up=needs_look_up, is_indexed=needs_look_up and table.is_read) %}
     {% endfor %}
     {{ return({'tables': tables, 'watched': tables[:-1] if plan.deterministic else tables}) }}
+{% endmacro %}
+
+
+{# The tables of the team's dbt sources that Headrace fills. Each is an exact model of this package. #}
+{% macro source_tables() %}
+    {% set tables = [] %}
+    {% for node in graph.nodes.values() if node.package_name == 'built_in' and node.config.meta.get('fills_source') %}
+        {% do tables.append(node.relation_name) %}
+    {% endfor %}
+    {{ return(tables) }}
 {% endmacro %}
 
 

@@ -2,20 +2,20 @@
 {% macro scope_sql(plan, backfill) %}
     {% set parts, own = [], plan.tables[-1] %}
     {% for table in plan.watched %}
-        {% set rows = as_input(table, logged_since(table.name, table.seen)) if table.mark else change_log(this.identifier) %}
-        {% do parts.append(select_keys(plan, table, rows) ~ ('' if table.name in plan.moved else ' where false')) %}
+        {% set rows = built_in.as_input(table, built_in.logged_since(table.name, table.seen)) if table.mark else built_in.change_log(built_in.own_log_name()) %}
+        {% do parts.append(built_in.select_keys(plan, table, rows) ~ ('' if table.name in plan.moved else ' where false')) %}
     {% endfor %}
     {% if backfill %}
-        {% do parts.append(select_keys(plan, own, own.rows) ~ within(plan.own_day, backfill)) %}
+        {% do parts.append(built_in.select_keys(plan, own, own.rows) ~ built_in.within(plan.own_day, backfill)) %}
         {% if plan.own_day in plan.scope or not plan.own_day %}
             {% for table in plan.tables[:-1] %}
                 {% set day = plan.own_day and table.columns[plan.scope.index(plan.own_day)] %}
-                {% do parts.append(select_keys(plan, table, table.rows) ~ within(day, backfill)) %}
+                {% do parts.append(built_in.select_keys(plan, table, table.rows) ~ built_in.within(day, backfill)) %}
             {% endfor %}
         {% else %}
             {# Only the model itself knows which keys belong to these days. #}
             {% set rows = own.rows.replace(this | string, '(\n' ~ plan.sql ~ '\n)') %}
-            {% do parts.append(select_keys(plan, own, rows) ~ within(plan.own_day, backfill)) %}
+            {% do parts.append(built_in.select_keys(plan, own, rows) ~ built_in.within(plan.own_day, backfill)) %}
         {% endif %}
     {% endif %}
     select distinct * from ({{ parts | join('\nunion all\n') }}) as touched
@@ -25,9 +25,9 @@
 {# Parts each key from its neighbours, so a model that reads beyond its scope gives other rows. #}
 {% macro every_nth_key(plan, step, offset) %}
     {% set parts = [] %}
-    {% for table in plan.tables %}{% do parts.append(select_keys(plan, table, table.rows)) %}{% endfor %}
-    select {{ quoted(plan.scope) }} from (
-        select *, row_number() over (order by {{ quoted(plan.scope) }}) as _place
+    {% for table in plan.tables %}{% do parts.append(built_in.select_keys(plan, table, table.rows)) %}{% endfor %}
+    select {{ built_in.quoted(plan.scope) }} from (
+        select *, row_number() over (order by {{ built_in.quoted(plan.scope) }}) as _place
         from (select distinct * from ({{ parts | join('\nunion all\n') }}) as listed) as known
     ) as numbered
     where mod(_place, {{ step }}) = {{ offset }}
@@ -35,12 +35,12 @@
 
 
 {% macro as_scope(plan, table) %}
-    {{ return(zip(quoted_each(table.columns), quoted_each(plan.scope)) | map('join', ' as ') | join(', ')) }}
+    {{ return(zip(built_in.quoted_each(table.columns), built_in.quoted_each(plan.scope)) | map('join', ' as ') | join(', ')) }}
 {% endmacro %}
 
 
 {% macro select_keys(plan, table, rows) %}
-    {{ return('select ' ~ as_scope(plan, table) ~ ' from ' ~ rows ~ ' as scoped') }}
+    {{ return('select ' ~ built_in.as_scope(plan, table) ~ ' from ' ~ rows ~ ' as scoped') }}
 {% endmacro %}
 
 
@@ -61,8 +61,8 @@
     {% for table in tables %}
         {% set keys = scope %}
         {% if table.is_logged_whole and table.name in plan.moved and not is_repair %}
-            {% set logged = as_input(table, logged_since(table.name, table.seen)) %}
-            {% set is_logged = has_key('scoped', plan.scope, logged, table.columns) %}
+            {% set logged = built_in.as_input(table, built_in.logged_since(table.name, table.seen)) %}
+            {% set is_logged = built_in.has_key('scoped', plan.scope, logged, table.columns) %}
             {% set keys = '(select * from ' ~ scope ~ ' as scoped where not ' ~ is_logged ~ ')' %}
         {% endif %}
         {% set finding = 'select distinct ' ~ table.place ~ ' as _place, %s as _day from ' %}
@@ -70,25 +70,25 @@
             {% set day = plan.scope[table.columns.index(table.day)] %}
             {% do look_ups.append(finding | format(adapter.quote(day)) ~ keys ~ ' as scoped') %}
         {% elif table.needs_look_up and is_repair %}
-            {% set rows = table.rows ~ ' as scoped where ' ~ has_key('scoped', table.columns, scope, plan.scope) %}
+            {% set rows = table.rows ~ ' as scoped where ' ~ built_in.has_key('scoped', table.columns, scope, plan.scope) %}
             {% do look_ups.append(finding | format(adapter.quote(table.day)) ~ rows) %}
         {% elif table.needs_look_up %}
             {% do probes.append([table, keys]) %}
         {% endif %}
-        {% set piece = has_key_text('scoped', table.columns, scope, plan.scope) %}
+        {% set piece = built_in.has_key_text('scoped', table.columns, scope, plan.scope) %}
         {% if table.day in table.columns or table.needs_look_up %}
-            {% set piece = on_days_text(table.day, table.place, table.needs_look_up and not is_repair) ~ ' || ' ~ piece %}
+            {% set piece = built_in.on_days_text(table.day, table.place, table.needs_look_up and not is_repair) ~ ' || ' ~ piece %}
         {% endif %}
         {% do pieces.append(piece) %}
     {% endfor %}
-    {% if probes %}{% do look_ups.append(indexed_days(plan, probes)) %}{% endif %}
+    {% if probes %}{% do look_ups.append(built_in.indexed_days(plan, probes)) %}{% endif %}
 
     {% set found = '(' ~ (look_ups or ['select 1 as one']) | join('\nunion all\n') ~ ') as days' %}
     {% set rows = {} %}
-    {% for table, condition in zip(tables, sql_pieces(script, pieces, found) if tables else []) %}
+    {% for table, condition in zip(tables, built_in.sql_pieces(script, pieces, found) if tables else []) %}
         {% set select = 'select * from ' ~ table.rows ~ ' as scoped where ' ~ condition %}
         {% if table.name in plan.moved and not is_repair %}
-            {% set is_logged = has_key('scoped', table.key, logged_since(table.name, table.seen), table.key) %}
+            {% set is_logged = built_in.has_key('scoped', table.key, built_in.logged_since(table.name, table.seen), table.key) %}
             {% set select = select ~ ' and not ' ~ is_logged %}
         {% endif %}
         {% do rows.update({table.place: select}) %}
@@ -100,13 +100,13 @@
 {# An aggregate over rows of `_place` and `_day`: the text of a filter on those days, to be followed by another. #}
 {% macro on_days_text(column, place, is_from_index=false) %}
     {% set day, here = 'scoped.' ~ adapter.quote(column), '_place = ' ~ place %}
-    {% set first, last = indexed_span() %}
+    {% set first, last = built_in.indexed_span() %}
     {% set outside = ' or ' ~ day ~ ' <= ' ~ first ~ ' or ' ~ day ~ ' > ' ~ last if is_from_index else '' %}
-    {% set literal = text("date '") ~ ' || cast(_day as ' ~ sql_type('text') ~ ') || ' ~ text("'") %}
+    {% set literal = built_in.text("date '") ~ ' || cast(_day as ' ~ built_in.sql_type('text') ~ ') || ' ~ built_in.text("'") %}
     '(' || coalesce(
-        {{ text(day ~ ' in (') }} || string_agg(case when {{ here }} then {{ literal }} end, ', ') || ')', 'false'
+        {{ built_in.text(day ~ ' in (') }} || string_agg(case when {{ here }} then {{ literal }} end, ', ') || ')', 'false'
     ) || case
-        when {{ count_where(here ~ ' and _day is null') }} > 0 then {{ text(' or ' ~ day ~ ' is null' ~ outside) }} else ''
+        when {{ built_in.count_where(here ~ ' and _day is null') }} > 0 then {{ built_in.text(' or ' ~ day ~ ' is null' ~ outside) }} else ''
     end || ') and '
 {% endmacro %}
 

@@ -1,16 +1,16 @@
 {% macro tidied(value) %}
-    {{ return('nullif(' ~ lowered(trimmed(value)) ~ ", '')") }}
+    {{ return('nullif(' ~ built_in.lowered(built_in.trimmed(value)) ~ ", '')") }}
 {% endmacro %}
 
 
 {% macro url_host(url) %}
-    {{ return(lowered(captured(url, '^(?:[A-Za-z][A-Za-z0-9+.-]*:)?//(?:[^/?#@]*@)?([^/?#:]*)'))) }}
+    {{ return(built_in.lowered(built_in.captured(url, '^(?:[A-Za-z][A-Za-z0-9+.-]*:)?//(?:[^/?#@]*@)?([^/?#:]*)'))) }}
 {% endmacro %}
 
 
 {% macro url_path(url) -%}
     case when {{ url }} is not null then
-        coalesce({{ captured(url, '^(?:(?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*|[^/?#]*)([^?#]*)') }}, '/')
+        coalesce({{ built_in.captured(url, '^(?:(?:[A-Za-z][A-Za-z0-9+.-]*:)?//[^/?#]*|[^/?#]*)([^?#]*)') }}, '/')
     end
 {%- endmacro %}
 
@@ -23,27 +23,27 @@
 
 {# The name of the URL's first click id that has a value. #}
 {% macro click_id_in(url) %}
-    {% set names = '(' ~ settings().sessions.click_ids | join('|') | replace('.', '[.]') ~ ')=[^&#]' %}
-    {% set found = 'case when ' ~ matches(url, names) ~ ' then ' ~ captured(url, before_parameter() ~ names) ~ ' end' %}
-    {{ return(found if settings().sessions.click_ids else 'cast(null as ' ~ sql_type('text') ~ ')') }}
+    {% set names = '(' ~ built_in.settings().sessions.click_ids | join('|') | replace('.', '[.]') ~ ')=[^&#]' %}
+    {% set found = 'case when ' ~ built_in.matches(url, names) ~ ' then ' ~ built_in.captured(url, built_in.before_parameter() ~ names) ~ ' end' %}
+    {{ return(found if built_in.settings().sessions.click_ids else 'cast(null as ' ~ built_in.sql_type('text') ~ ')') }}
 {% endmacro %}
 
 
 {% macro url_parameter(url, name) %}
-    {% set encoded = captured(url, before_parameter() ~ name ~ '=([^&#]*)') %}
-    {{ return(tidied(url_decoded('replace(' ~ encoded ~ ", '+', ' ')"))) }}
+    {% set encoded = built_in.captured(url, built_in.before_parameter() ~ name ~ '=([^&#]*)') %}
+    {{ return(built_in.tidied(built_in.url_decoded('replace(' ~ encoded ~ ", '+', ' ')"))) }}
 {% endmacro %}
 
 
 {# Whether a referrer is another site: not the page's own, a subdomain either way, or a configured one. #}
 {% macro is_outside(referrer_host, page_host) -%}
-    {%- set referrer = "'.' || " ~ captured(referrer_host, '^(?:www\\.)?(.*)') -%}
-    {%- set page = "'.' || " ~ captured(page_host, '^(?:www\\.)?(.*)') -%}
+    {%- set referrer = "'.' || " ~ built_in.captured(referrer_host, '^(?:www\\.)?(.*)') -%}
+    {%- set page = "'.' || " ~ built_in.captured(page_host, '^(?:www\\.)?(.*)') -%}
     case
         when {{ referrer_host }} is null or {{ referrer_host }} = {{ page_host }} then false
         when ends_with({{ referrer }}, {{ page }}) or ends_with({{ page }}, {{ referrer }}) then false
-        {%- for domain in settings().sessions.inside_domains %}
-        when ends_with('.' || {{ referrer_host }}, {{ text('.' ~ domain) }}) then false
+        {%- for domain in built_in.settings().sessions.inside_domains %}
+        when ends_with('.' || {{ referrer_host }}, {{ built_in.text('.' ~ domain) }}) then false
         {%- endfor %}
         else true
     end
@@ -52,15 +52,15 @@
 
 {% macro device_of(agent) -%}
     case
-        when {{ matches(agent, '(?i)ipad|tablet\\b($|[^ ]| [^p])|kindle|silk/|playbook') }} then 'tablet'
-        when {{ matches(agent, '(?i)mobi|iphone|ipod|windows phone|opera mini|blackberry|dalvik') }} then 'mobile'
+        when {{ built_in.matches(agent, '(?i)ipad|tablet\\b($|[^ ]| [^p])|kindle|silk/|playbook') }} then 'tablet'
+        when {{ built_in.matches(agent, '(?i)mobi|iphone|ipod|windows phone|opera mini|blackberry|dalvik') }} then 'mobile'
         {#- Android browsers say Mobile on phones and leave it out on tablets. #}
-        when {{ matches(agent, '(?i)android') }} then 'tablet'
-        when {{ matches(agent, '(?i)windows nt|macintosh|x11|cros ') }} then 'desktop'
+        when {{ built_in.matches(agent, '(?i)android') }} then 'tablet'
+        when {{ built_in.matches(agent, '(?i)windows nt|macintosh|x11|cros ') }} then 'desktop'
     end
 {%- endmacro %}
 
 
 {% macro is_crawler(agent) -%}
-    ({% for pattern in crawler_patterns() %}{{ matches(agent, pattern) }}{{ ' or ' if not loop.last }}{% endfor %})
+    ({% for pattern in built_in.crawler_patterns() %}{{ built_in.matches(agent, pattern) }}{{ ' or ' if not loop.last }}{% endfor %})
 {%- endmacro %}

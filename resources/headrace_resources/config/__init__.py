@@ -51,6 +51,10 @@ class Config(Section):
             "kr": "Asia/Seoul",
         },
     )
+    # False leaves out every built-in source and mart.
+    built_in: bool = True
+    # The folder with dbt_project.yml.
+    dbt_project: str = "dbt"
     sources: dict[Name, Source]
     sessions: SessionRules = Field(default_factory=SessionRules)
     transactions: TransactionRules = Field(default_factory=TransactionRules)
@@ -107,6 +111,11 @@ class Config(Section):
         check_funnels(self.funnels or {}, self.sessions)
         if self.workers:
             require_shared_places(self.landing, self.lake, self.ledger)
+        filled = [source.dbt_source for source in self.active_sources.values() if source.dbt_source]
+        if twice := next((table for table in filled if filled.count(table) > 1), ""):
+            raise ValueError(f"sources: two sources have dbt_source: {twice}; give each a table of its own")
+        if not self.built_in:
+            return self
         if taken := self.sources["events"].columns.keys() & {"event_at", "event_date", "visitor_id"}:
             raise ValueError(
                 f"sources.events.columns.{min(taken)}: staging adds a column of that name; rename yours"

@@ -125,11 +125,11 @@ def _is_another(own: dict[str, Any], built_in: dict[str, Any]) -> bool:
     return bool(columns) and ("key" in own or "shape" in own or not fits)
 
 
-def _sources(given: dict[str, Any]) -> dict[str, Any]:
-    defaults = _spelled_out(_read(Path(__file__).with_name("default_sources.yaml")))
+def _sources(given: dict[str, Any], built_in: bool) -> dict[str, Any]:
+    defaults = _spelled_out(_read(Path(__file__).with_name("default_sources.yaml"))) if built_in else {}
     own = _spelled_out(given)
     for name in ("exchange_rates", "ad_spend"):  # Common names for a project's own sources.
-        if _is_another(own.get(name, {}), defaults[name]):
+        if built_in and _is_another(own.get(name, {}), defaults[name]):
             del defaults[name]
     presets = {
         name: preset_settings(name, source["preset"]) for name, source in own.items() if source.get("preset")
@@ -206,7 +206,8 @@ def load_config(path: Path, environment: str) -> Config:
     if environment not in ENVIRONMENTS:
         raise UsageError(f"HEADRACE_ENV is '{environment}'; use one of: {', '.join(ENVIRONMENTS)}")
     given = _for_environment(_read(path), environment)
-    given["sources"] = _sources(_mapping(given.get("sources"), "headrace.yaml: sources"))
+    own_sources = _mapping(given.get("sources"), "headrace.yaml: sources")
+    given["sources"] = _sources(own_sources, built_in=given.get("built_in") is not False)
     if isinstance(countries := given.get("countries", Config.model_fields["countries"].default), dict):
         given["sources"] = {
             name: extracted(name, found, [*countries]) for name, found in given["sources"].items()

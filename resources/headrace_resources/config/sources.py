@@ -78,6 +78,8 @@ class Source(Section):
     description: str = ""
     # `loading.py` has put its settings under the source's own.
     preset: str | None = None
+    # `<source>.<table>` in the team's dbt project. That table gets the current rows, and no `stg_` model.
+    dbt_source: str | None = None
     shape: Literal["log", "changes", "snapshots"] = "log"
     columns: dict[Name, Column]
     key: Names = []
@@ -209,5 +211,5 @@ class Source(Section):
     def parsing(self) -> dict[str, Any]:
         """The settings that decide what ingest makes of a file's bytes."""
         elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete", "mongodb"}
-        elsewhere |= {"postgres", "pattern", "country", "unchanged"}
+        elsewhere |= {"postgres", "pattern", "country", "unchanged", "dbt_source"}
         return self.model_dump(exclude=elsewhere, exclude_defaults=True)

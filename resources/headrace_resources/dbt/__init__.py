@@ -1,7 +1,22 @@
-"""Runs dbt in a process of its own."""
+"""Takes a dbt project and a command, runs dbt in a process of its own, and gives each node's result."""
 
 from dataclasses import dataclass
 from pathlib import Path
+
+from headrace_resources.warehouse import LAYERS
+
+# The name of Headrace's dbt package.
+PACKAGE = "built_in"
+
+
+def log_name(layer: str, table: str) -> str:
+    """An exact table's name in `raw._builds`, and in the names of its log and index.
+
+    Names that start with `raw_` belong to the loads of sources. The macro `log_name` has the same rule.
+    """
+    if layer in LAYERS and not table.startswith("raw_"):
+        return table
+    return f"{'_' if layer.startswith('raw') else ''}{layer}__{table}"
 
 
 @dataclass(frozen=True)
@@ -13,6 +28,7 @@ class DbtProject:
     fingerprint: str
     shared_fingerprint: str
     parse_key: str
+    is_scratch: bool = False
 
     @property
     def parse_folder(self) -> Path:

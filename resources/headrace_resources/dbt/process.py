@@ -38,7 +38,7 @@ class NodeResult:
     seconds: float
     # What the adapter reported, such as bytes_billed.
     response: dict[str, Any]
-    # Selects the rows that a test objected to.
+    # A model's compiled select, or the select of the rows that a test objected to.
     sql: str | None
 
     @property
@@ -70,7 +70,8 @@ class DbtProcess:
             return
         with (project.cache / "worker.log").open("w") as log:
             self._child = subprocess.Popen(
-                [sys.executable, "-P", "-m", "headrace_resources.dbt.worker", str(project.parse_folder)],
+                [sys.executable, "-P", "-m", "headrace_resources.dbt.worker", str(project.parse_folder)]
+                + ["--scratch"] * project.is_scratch,
                 cwd=project.folder,
                 env=os.environ | {"DBT_PROJECT_DIR": str(project.folder), "DO_NOT_TRACK": "1"},
                 stdin=subprocess.PIPE,

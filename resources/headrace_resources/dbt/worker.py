@@ -15,6 +15,8 @@ from typing import Any
 
 from filelock import FileLock
 
+from headrace_resources.errors import HeadraceError
+
 _PREVIOUS_PARSES_KEPT = 2
 
 
@@ -30,7 +32,7 @@ def _forget_old_parses(current: Path) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def main(parse_folder: Path) -> None:
+def main(parse_folder: Path, is_scratch: bool) -> None:
     # It stays open to the very end, which tells the run that the warehouse is free.
     channel = os.fdopen(os.dup(1), "w", buffering=1, closefd=False)
     os.dup2(2, 1)  # Whatever dbt or a user's macro prints stays out of the channel.
@@ -48,6 +50,7 @@ def main(parse_folder: Path) -> None:
     from dbt.cli.main import dbtRunner
     from dbt.contracts.graph.manifest import Manifest
 
+    from headrace_resources.dbt.adjusting import adjust
     from headrace_resources.dbt.shortcuts import Compilations, drop_debug_events
 
     compilations, file_level = Compilations(parse_folder), os.environ.get("DBT_LOG_LEVEL_FILE", "warn")
@@ -75,7 +78,11 @@ def main(parse_folder: Path) -> None:
         if not isinstance(parsed.result, Manifest):
             send(error=str(parsed.exception))
             return
-        manifest = parsed.result
+        try:
+            adjust(manifest := parsed.result, is_scratch=is_scratch)
+        except HeadraceError as error:
+            send(error=str(error))
+            return
         if not (parse_folder / "manifest.json").exists():
             manifest.writable_manifest().write(str(parse_folder / "manifest.tmp"))
             (parse_folder / "manifest.tmp").replace(parse_folder / "manifest.json")
@@ -92,9 +99,10 @@ def main(parse_folder: Path) -> None:
             send(log=event.info.msg)
         if event.info.name == "NodeFinished":
             node, result = event.data.node_info.unique_id, event.data.run_result
+            has_sql = node.startswith("model.") or result.num_failures
             send(
                 node=node,
-                sql=getattr(manifest.nodes.get(node), "compiled_code", None) if result.num_failures else None,
+                sql=getattr(manifest.nodes.get(node), "compiled_code", None) if has_sql else None,
                 status=result.status,
                 message=result.message,
                 failures=result.num_failures,
@@ -115,4 +123,4 @@ def main(parse_folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), "--scratch" in sys.argv[2:])

@@ -49,6 +49,10 @@ class Warehouse(ABC):
     @abstractmethod
     def relation(self, schema: str, table: str) -> str: ...
 
+    def include_schemas(self, names: Collection[str]) -> None:
+        """Takes in schemas that a team's dbt project names outside the environment's prefix."""
+        return
+
     def session(self, *, write: bool = False, wait: bool = True) -> AbstractContextManager[object]:
         """Lets the calls inside share a connection. It waits for a warehouse that is held, or else raises."""
         return nullcontext()

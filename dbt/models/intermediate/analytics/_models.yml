@@ -28,6 +28,6 @@ models:
     description: >-
       One row per purchase, and per campaign's spend on a day, in the reporting currency.
     data_tests:
-      - missing_rates:
+      - built_in.missing_rates:
           name: missing_rates
           config: {severity: warn, meta: {show_rows: true}}

@@ -3,7 +3,7 @@ models:
     description: >-
       One row per country and message that is in a session, with its device, bot flag, page type, campaign and channel.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_events_enriched_key
           arguments: {columns: [country, message_id]}
 
@@ -11,7 +11,7 @@ models:
     description: >-
       One row per message that is not active but names a user. It is in no session, yet links its visitor.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_background_logins_key
           arguments: {columns: [country, message_id]}
 
@@ -19,7 +19,7 @@ models:
     description: >-
       One row per session, with all that follows from its own events. It changes only when they do.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_session_activity_key
           arguments: {columns: [country, first_message_id]}
 
@@ -27,7 +27,7 @@ models:
     description: >-
       One row per visitor and day: its count of sessions and its last user. Each update reads all of it, so it is narrow.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_visitor_days_key
           arguments: {columns: [visitor_key, session_date]}
 
@@ -35,7 +35,7 @@ models:
     description: >-
       One row per visitor and day with a session, with all that follows from the visitor's other days.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_visitor_context_key
           arguments: {columns: [visitor_key, session_date]}
 
@@ -43,7 +43,7 @@ models:
     description: >-
       One row per event that names an order. Kept apart, so that finding their sessions reads no other event.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_order_events_key
           arguments: {columns: [country, message_id]}
 
@@ -51,7 +51,7 @@ models:
     description: >-
       One row per event that names an order, with the session of that event.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_order_mentions_key
           arguments: {columns: [country, message_id]}
 
@@ -59,7 +59,7 @@ models:
     description: >-
       One row per country and transaction, at its latest status, with the session that first named it.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_transactions_attributed_key
           arguments: {columns: [country, transaction_id]}
 
@@ -67,6 +67,6 @@ models:
     description: >-
       One row per session that has a transaction: counts, revenue and whether any is still open.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: int_session_outcomes_key
           arguments: {columns: [country, session_id]}

@@ -3,7 +3,7 @@ models:
     description: >-
       One row per country and user that is not deleted.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: accounts_key
           arguments: {columns: [country, user_id]}
     columns:

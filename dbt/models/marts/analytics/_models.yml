@@ -48,7 +48,7 @@ models:
     description: >-
       One row per page or screen event that is in a session, bots included.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: page_views_key
           arguments: {columns: [country, message_id]}
     columns:
@@ -90,7 +90,7 @@ models:
       One row per country and person with a session. A person is a user on any number of devices, or a visitor
       who never logged in. Bots are left out.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: people_key
           arguments: {columns: [country, person_id]}
     columns:
@@ -113,7 +113,7 @@ models:
       One row per purchase and touch: a session of the buyer in the window before the purchase. A purchase with
       no touch has one row, as Unattributed. Each model's credits add up to exactly 1 for a purchase.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: attribution_key
           arguments: {columns: [country, transaction_id, touch_number]}
     columns:

@@ -3,7 +3,7 @@ models:
     description: >-
       One row per session.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: sessions_key
           arguments: {columns: [country, session_id]}
     columns:
@@ -44,10 +44,10 @@ models:
     description: >-
       One row per country and transaction, at its latest status.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: transactions_key
           arguments: {columns: [country, transaction_id]}
-      - known_statuses:
+      - built_in.known_statuses:
           name: known_statuses
           config: {severity: warn, meta: {show_rows: true}}
     columns:
@@ -69,7 +69,7 @@ models:
     description: >-
       One row per country, local day and channel. Bots are left out.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: channel_daily_key
           arguments: {columns: [country, session_date, channel]}
     columns:

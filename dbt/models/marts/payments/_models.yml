@@ -3,7 +3,7 @@ models:
     description: >-
       One row per country and payment, as of its last event.
     data_tests:
-      - unique_key:
+      - built_in.unique_key:
           name: payments_key
           arguments: {columns: [country, payment_id]}
     columns:

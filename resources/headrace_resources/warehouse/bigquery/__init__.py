@@ -64,6 +64,7 @@ class BigQueryWarehouse(Warehouse):
         self._prefix = f"{settings.dataset_prefix}_{environment}{suffix}"
         self.url = f"bigquery://{settings.project}/{self._prefix}_*"
         self._known: _Known | None = None
+        self._unprefixed: set[str] = set()
 
     @cached_property
     def _connection(self) -> "Connection":
@@ -77,11 +78,20 @@ class BigQueryWarehouse(Warehouse):
     def literal(self, text: str) -> str:
         return literal(text)
 
+    def include_schemas(self, names: Collection[str]) -> None:
+        if not self._unprefixed.issuperset(names):
+            self._unprefixed.update(names)
+            if self._known:
+                self._known.schemas = self._known.tables = None
+
+    def _dataset(self, schema: str) -> str:
+        return schema if schema in self._unprefixed else f"{self._prefix}_{schema}"
+
     def relation(self, schema: str, table: str) -> str:
-        return ".".join(map(quote, [self._settings.project, f"{self._prefix}_{schema}", table]))
+        return ".".join(map(quote, [self._settings.project, self._dataset(schema), table]))
 
     def _id(self, schema: str, *table: str) -> str:
-        return ".".join([self._settings.project, f"{self._prefix}_{schema}", *table])
+        return ".".join([self._settings.project, self._dataset(schema), *table])
 
     @contextmanager
     def session(self, *, write: bool = False, wait: bool = True) -> Iterator[_Known]:
@@ -108,9 +118,10 @@ class BigQueryWarehouse(Warehouse):
         """Headrace's own, for work and scratch, start with an underscore."""
         with self.session() as known:
             if known.schemas is None:
-                names = (dataset.dataset_id for dataset in self._connection.client.list_datasets())
+                names = {dataset.dataset_id for dataset in self._connection.client.list_datasets()}
                 start = f"{self._prefix}_"
                 known.schemas = {name.removeprefix(start) for name in names if name.startswith(start)}
+                known.schemas |= names & self._unprefixed
             return known.schemas
 
     def query(self, sql: str) -> Table:
@@ -118,7 +129,7 @@ class BigQueryWarehouse(Warehouse):
 
         with self.session() as known:
             if sql not in known.answers:
-                named = with_dataset_names(sql, self._prefix, self._schemas())
+                named = with_dataset_names(sql, self._prefix, self._schemas() - self._unprefixed)
                 try:
                     if not (_PLAIN_SELECT.fullmatch(named) or self._connection.is_select(named)):
                         raise UsageError("query is read-only and takes one statement; give a select")
@@ -159,7 +170,9 @@ class BigQueryWarehouse(Warehouse):
 
     def save(self, select: str, parquet: Path) -> None:
         with self.session():
-            self._connection.save(with_dataset_names(select, self._prefix, self._schemas()), parquet)
+            self._connection.save(
+                with_dataset_names(select, self._prefix, self._schemas() - self._unprefixed), parquet
+            )
 
     def whole_table(self, schema: str, table: str) -> Table:
         with self.session() as known:
@@ -210,7 +223,7 @@ class BigQueryWarehouse(Warehouse):
             "type": "bigquery",
             "method": "oauth",  # Application Default Credentials.
             "project": settings.project,
-            "dataset": self._prefix,
+            "dataset": self._dataset("marts"),
             "location": settings.location,
             "threads": settings.threads,
             "maximum_bytes_billed": int(settings.maximum_bytes_billed or 0),
@@ -225,9 +238,9 @@ class BigQueryWarehouse(Warehouse):
                 known.schemas = known.tables = None
 
     def drop(self) -> None:
-        """Deletes every dataset of this warehouse."""
+        """Deletes every dataset under this warehouse's prefix."""
         with self.session(write=True):
-            self._drop_schemas(self._schemas())
+            self._drop_schemas(self._schemas() - self._unprefixed)
 
     @contextmanager
     def scratch(self) -> Iterator[Self]:

@@ -129,7 +129,10 @@ class Connection:
             self.client.load_table_from_file(file, table, job_config=config).result()
 
     def _is_ours(self, job: Any) -> bool:
-        return isinstance(job, bigquery.QueryJob) and self._labels.items() <= job.labels.items()
+        """A team's dbt project may put only dbt's own label on its jobs. Callers check the datasets."""
+        if not isinstance(job, bigquery.QueryJob):
+            return False
+        return self._labels.items() <= job.labels.items() or "dbt_invocation_id" in job.labels
 
     def charges(self, prefix: str, since: datetime) -> Iterator[Charge]:
         for job in self.client.list_jobs(min_creation_time=since):
