@@ -50,10 +50,14 @@ retention:
 python_logs:
   python_log_level: INFO
 
-# Output goes to CloudWatch Logs; files on one container's disk would be of no use to the web server.
+# The UI shows these as a run's stdout. They hold dbt's log.
 compute_logs:
-  module: dagster._core.storage.noop_compute_log_manager
-  class: NoOpComputeLogManager
+  module: headrace.s3_run_logs
+  class: S3RunLogs
+  config:
+    bucket: {env: HEADRACE_LOG_BUCKET}
+    # Seconds between uploads while a run is going.
+    upload_interval: 15
 
 # Otherwise the UI opens with a sign-up form.
 nux:

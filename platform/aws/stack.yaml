@@ -107,6 +107,18 @@ Resources:
       LifecycleConfiguration:
         Rules: [{Status: Enabled, ExpirationInDays: 1}]  # Erasure does not reach a published page.
 
+  RunLogBucket:
+    Type: AWS::S3::Bucket
+    DeletionPolicy: RetainExceptOnCreate
+    UpdateReplacePolicy: Retain
+    Properties:
+      BucketEncryption:
+        ServerSideEncryptionConfiguration: [{ServerSideEncryptionByDefault: {SSEAlgorithm: AES256}}]
+      PublicAccessBlockConfiguration:
+        {BlockPublicAcls: true, BlockPublicPolicy: true, IgnorePublicAcls: true, RestrictPublicBuckets: true}
+      LifecycleConfiguration:
+        Rules: [{Status: Enabled, ExpirationInDays: 90, AbortIncompleteMultipartUpload: {DaysAfterInitiation: 2}}]
+
   Ledger:
     Type: AWS::DynamoDB::Table
     DeletionPolicy: RetainExceptOnCreate
@@ -346,7 +358,7 @@ Resources:
               - !If [HasLandingKey, {Effect: Allow, Action: kms:Decrypt, Resource: !Ref LandingKeyArn}, !Ref "AWS::NoValue"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:AbortMultipartUpload]
-                Resource: !Sub "${LakeBucket.Arn}/*"
+                Resource: [!Sub "${LakeBucket.Arn}/*", !Sub "${RunLogBucket.Arn}/*"]
               - {Effect: Allow, Action: [dynamodb:GetItem, dynamodb:PutItem], Resource: !GetAtt Ledger.Arn}
               - {Effect: Allow, Action: dynamodb:Query, Resource: !Sub "${Ledger.Arn}/index/by_status"}
 
@@ -366,6 +378,7 @@ Resources:
             Version: "2012-10-17"
             Statement:
               - {Effect: Allow, Action: s3:ListBucket, Resource: [!GetAtt LandingBucket.Arn, !GetAtt LakeBucket.Arn]}
+              - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt RunLogBucket.Arn}
               - {Effect: Allow, Action: s3:GetBucketNotification, Resource: !GetAtt LandingBucket.Arn}
               - {Effect: Allow, Action: s3:ListBucketMultipartUploads, Resource: !GetAtt LakeBucket.Arn}
               - {Effect: Allow, Action: s3:PutObject, Resource: !Sub "${ReportBucket.Arn}/*"}
@@ -373,7 +386,7 @@ Resources:
               - !If [HasLandingKey, {Effect: Allow, Action: kms:Decrypt, Resource: !Ref LandingKeyArn}, !Ref "AWS::NoValue"]
               - Effect: Allow
                 Action: [s3:GetObject, s3:PutObject, s3:DeleteObject, s3:AbortMultipartUpload]
-                Resource: !Sub "${LakeBucket.Arn}/*"
+                Resource: [!Sub "${LakeBucket.Arn}/*", !Sub "${RunLogBucket.Arn}/*"]
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem, dynamodb:Query, dynamodb:DescribeTable]
                 Resource: [!GetAtt Ledger.Arn, !Sub "${Ledger.Arn}/index/*"]
@@ -394,7 +407,7 @@ Resources:
                 Resource: !Sub "arn:${AWS::Partition}:ecs:${AWS::Region}:${AWS::AccountId}:task/${Cluster}/*"
               - Effect: Allow
                 Action: [ecs:DescribeTaskDefinition, ec2:DescribeSubnets, ec2:DescribeRouteTables, ec2:DescribeVpcEndpoints]
-                Resource: "*"  # These are for `doctor`, and take no resource.
+                Resource: "*"  # These take no resource.
 
   WebRole:
     Type: AWS::IAM::Role
@@ -411,6 +424,8 @@ Resources:
           PolicyDocument:
             Version: "2012-10-17"
             Statement:
+              - {Effect: Allow, Action: s3:ListBucket, Resource: !GetAtt RunLogBucket.Arn}
+              - {Effect: Allow, Action: s3:GetObject, Resource: !Sub "${RunLogBucket.Arn}/*"}
               # It reads the first day from the ledger's notes, and may be the first to open a new ledger.
               - Effect: Allow
                 Action: [dynamodb:GetItem, dynamodb:PutItem]
@@ -448,6 +463,7 @@ Resources:
             - {Name: HEADRACE_LANDING, Value: !Sub "s3://${LandingBucket}"}
             - {Name: HEADRACE_LAKE, Value: !Sub "s3://${LakeBucket}"}
             - {Name: HEADRACE_LEDGER, Value: !Sub "dynamodb://${Ledger}"}
+            - {Name: HEADRACE_LOG_BUCKET, Value: !Ref RunLogBucket}
             - {Name: HEADRACE_QUEUE_URL, Value: !Ref Queue}
             - {Name: HEADRACE_UI_URL, Value: !Sub "http://ui.${AWS::StackName}.internal:3000"}
             - {Name: HEADRACE_CLUSTER, Value: !Ref Cluster}
@@ -485,6 +501,7 @@ Resources:
             - {Name: HEADRACE_LANDING, Value: !Sub "s3://${LandingBucket}"}
             - {Name: HEADRACE_LAKE, Value: !Sub "s3://${LakeBucket}"}
             - {Name: HEADRACE_LEDGER, Value: !Sub "dynamodb://${Ledger}"}
+            - {Name: HEADRACE_LOG_BUCKET, Value: !Ref RunLogBucket}
             - {Name: HEADRACE_QUEUE_URL, Value: !Ref Queue}
             - {Name: HEADRACE_UI_URL, Value: !Sub "http://ui.${AWS::StackName}.internal:3000"}
             - {Name: HEADRACE_CLUSTER, Value: !Ref Cluster}
@@ -527,6 +544,7 @@ Resources:
             - {Name: HEADRACE_LANDING, Value: !Sub "s3://${LandingBucket}"}
             - {Name: HEADRACE_LAKE, Value: !Sub "s3://${LakeBucket}"}
             - {Name: HEADRACE_LEDGER, Value: !Sub "dynamodb://${Ledger}"}
+            - {Name: HEADRACE_LOG_BUCKET, Value: !Ref RunLogBucket}
             - {Name: HEADRACE_QUEUE_URL, Value: !Ref Queue}
             - {Name: HEADRACE_UI_URL, Value: !Sub "http://ui.${AWS::StackName}.internal:3000"}
             - {Name: HEADRACE_CLUSTER, Value: !Ref Cluster}

@@ -1,17 +1,16 @@
 """The assets, and the jobs that select from them. Every trigger runs these."""
 
 from dagster import (
-    AssetsDefinition,
     AssetSelection,
     DailyPartitionsDefinition,
     Definitions,
     define_asset_job,
     in_process_executor,
     job,
-    multiprocess_executor,
 )
 
-from headrace.run_configs import BACKFILL_JOB, EXPORT_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
+from headrace.ingest_job import ingest_definitions, resources
+from headrace.run_configs import BACKFILL_JOB, EXPORT_JOB, EXTRACT_JOB, UPDATE_JOB
 from headrace_assets.exports.assets import build_export_assets
 from headrace_assets.extract.assets import build_extract_assets
 from headrace_assets.lake.assets import build_lake_assets
@@ -19,7 +18,6 @@ from headrace_assets.models.assets import build_model_assets
 from headrace_assets.models.graph import Graph
 from headrace_assets.raw.assets import build_raw_assets
 from headrace_assets.raw.days import first_day
-from headrace_assets.steps import HeadraceResource
 from headrace_assets.verification.assets import compare, rebuild_aside
 from headrace_resources.project import Project
 
@@ -40,12 +38,8 @@ def rebuild() -> None:
     rebuild_aside()
 
 
-def resources(project: Project) -> dict[str, HeadraceResource]:
-    return {"headrace": HeadraceResource(root=str(project.root), environment=project.environment)}
-
-
 def extract_definitions(project: Project) -> Definitions:
-    """A job of their own, because in `update` a server that is down would hold up every table."""
+    """Extraction has its own job, because in `update` a server that is down would delay every table."""
     if not (assets := build_extract_assets(project.config)):
         return Definitions()
     description = "MongoDB's changes to Parquet in the lake. An update follows."
@@ -53,21 +47,8 @@ def extract_definitions(project: Project) -> Definitions:
     return Definitions(assets=assets, jobs=[extract], resources=resources(project))
 
 
-def ingest_definitions(project: Project, lake: AssetsDefinition | None = None) -> Definitions:
-    """All that a worker loads."""
-    lake = lake or build_lake_assets(project.config)
-    ingest = define_asset_job(
-        INGEST_JOB,
-        [lake],
-        description="Landing files to Parquet in the lake. It never opens the warehouse.",
-        # In its own process, a step that is stopped inside DuckDB ends as an interruption, not a failure.
-        executor_def=multiprocess_executor,
-    )
-    return Definitions(assets=[lake], jobs=[ingest], resources=resources(project))
-
-
 def export_definitions(project: Project, graph: Graph) -> Definitions:
-    """Apart from `update`: Dagster would skip an export after a model that is idle, or any that fails."""
+    """Exports have their own job. In `update`, Dagster would skip them after an idle or failed model."""
     exports = build_export_assets(project.exports, graph, project.config.owners.models)
     export = define_asset_job(
         EXPORT_JOB,

@@ -15,7 +15,7 @@ from string import Template
 import pytest
 import requests
 
-from headrace.launcher.tasks import WORKER_COMMAND
+from headrace.launcher.ecs import WORKER_COMMAND
 from support.daemon import Service, free_port
 from support.ecs_calls import Calls
 from support.ecs_rig import deploy

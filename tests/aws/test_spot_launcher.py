@@ -9,8 +9,6 @@ from unittest.mock import patch
 
 import pytest
 from dagster import DagsterEvent, DagsterInstance, DagsterRunStatus
-from dagster._core.code_pointer import ModuleCodePointer
-from dagster._core.origin import JobPythonOrigin, RepositoryPythonOrigin
 
 from headrace.launcher import supervision, tags
 from headrace.launcher.internals import LaunchRunContext, WorkerStatus
@@ -25,9 +23,6 @@ from support.ecs_runs import add_run, reread
 from support.postgres import postgres
 from support.projects import Sandbox
 
-ORIGIN = JobPythonOrigin(
-    "ingest", RepositoryPythonOrigin("python", ModuleCodePointer("headrace.definitions", "defs", None))
-)
 PATH = "events/sg/2026-03-02/ünï code*.jsonl"
 
 
@@ -60,7 +55,7 @@ def instance(deployed):
 
 
 def launch(instance, paths=(PATH,), run_tags=()):
-    run = add_run(instance, paths, run_tags, job_code_origin=ORIGIN)
+    run = add_run(instance, paths, run_tags)
     instance.run_launcher.launch_run(LaunchRunContext(run, None))
     return reread(instance, run)
 
@@ -80,6 +75,9 @@ def test_a_request_keeps_to_the_limits_of_ecs_whatever_the_batch(instance, fleet
         assert re.fullmatch(r"[\w +\-=.:/@]{1,128}", tag["key"])
         assert re.fullmatch(r"[\w +\-=.:/@]{0,256}", tag["value"])
     assert run.tags[tags.TASK] == task.arn
+    assert overrides["containerOverrides"][0]["command"][-2:] == ["headrace.launcher.worker", run.run_id]
+    assert instance.run_launcher.terminate(run.run_id)
+    assert (reread(instance, run).status, fleet.running) == (DagsterRunStatus.CANCELING, [])
 
 
 @pytest.mark.parametrize(
@@ -184,5 +182,5 @@ def test_local_run_storage_is_refused(instance, fleet):
         launcher = SpotRunLauncher()
         launcher.register_instance(local)
         with pytest.raises(UsageError, match="cannot reach Dagster's local run storage"):
-            launcher.launch_run(LaunchRunContext(add_run(local, [PATH], job_code_origin=ORIGIN), None))
+            launcher.launch_run(LaunchRunContext(add_run(local, [PATH]), None))
     assert fleet.tasks == []

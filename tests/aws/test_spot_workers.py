@@ -10,13 +10,17 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import patch
 
+import boto3
 import pytest
-from dagster import DagsterRunStatus, RunsFilter
+from dagster import DagsterEventType, DagsterInstance, DagsterRunStatus, RunsFilter
 from werkzeug.wrappers import Response
 
 from headrace.launcher import tags
 from headrace.launcher.costs import worker_costs
+from headrace.redaction import redact_history
+from headrace_assets.erasure.traces import Redactor
 from headrace_resources.ledger import Status
 from support.aws import operation
 from support.ecs import NO_CAPACITY, RECLAIMED
@@ -244,6 +248,42 @@ def test_a_light_file_stays_local_and_its_run_can_be_cancelled_from_another_cont
     assert rig.instance.get_run_by_id(run.run_id).status is DagsterRunStatus.CANCELED
     assert len(rig.fleet.tasks) == started
     assert ("DaemonRole", "sqs:DeleteMessage") in rig.calls.seen
+
+
+def test_run_logs_are_in_s3_where_the_web_server_reads_them_and_erasure_and_clean_up_reach_them(rig):
+    if not rig.fleet.tasks:
+        land(rig, batch("f", 2))
+        assert_as_undisturbed(rig)
+    update = next(run for run in rig.instance.get_runs(RunsFilter(job_name="update")) if run.is_success)
+
+    def stdout(instance, run_id):
+        captures = instance.all_logs(run_id, DagsterEventType.LOGS_CAPTURED)
+        keys = [
+            [run_id, "compute_logs", found.dagster_event.logs_captured_data.file_key] for found in captures
+        ]
+        return b"".join(instance.compute_log_manager.get_log_data(key).stdout or b"" for key in keys).decode()
+
+    def as_task(task):
+        boto3.DEFAULT_SESSION = None  # It remembers the last role's key.
+        return patch.dict(os.environ, rig.variables(task))
+
+    bucket, s3 = rig.stack.values["RunLogBucket"], rig.cloud.client("s3")
+    keys = [found["Key"] for found in s3.list_objects_v2(Bucket=bucket)["Contents"]]
+    assert any(rig.fleet.tasks[-1].run_id in key for key in keys)
+    with as_task("WebTask"), DagsterInstance.get() as web:
+        log = stdout(web, update.run_id)
+        assert "sessions" in log
+        (key,) = [key for key in keys if update.run_id in key and key.endswith(".out")]
+        s3.put_object(Bucket=bucket, Key=key, Body=f"{log}Could not read 'user-annabel'\n".encode())
+        with as_task("DaemonTask"), DagsterInstance.get() as daemon:
+            assert "user-annabel" in stdout(web, update.run_id)
+            redact_history(daemon, Redactor({"user-annabel"}))
+            redacted = stdout(web, update.run_id)
+            assert "user-annabel" not in redacted and "sessions" in redacted
+            daemon.compute_log_manager.delete_logs(prefix=[update.run_id])
+        assert stdout(web, update.run_id) == ""
+    boto3.DEFAULT_SESSION = None
+    assert rig.calls.denied == set()
 
 
 def test_the_published_report_has_the_workers_cost(rig):

@@ -93,6 +93,7 @@ def test_roles_name_each_action_and_resource():
         assert not STACK.allows(role, "s3:PutObject", "LandingBucket.Arn/file")
     assert STACK.allows("WorkerRole", "s3:PutObject", "LakeBucket.Arn/file")
     assert not STACK.allows("WorkerRole", "s3:DeleteObject", "LakeBucket.Arn/file")
+    assert not STACK.allows("WebRole", "s3:GetObject", "LakeBucket.Arn/file")
     assert not STACK.allows("WebRole", "dynamodb:PutItem", "Ledger.Arn", {"dynamodb:LeadingKeys": "jobs-0"})
 
 

@@ -19,7 +19,8 @@ from dagster._core.scheduler.instigation import InstigatorState, InstigatorStatu
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.runs import watch_runs
 from headrace.cleanup import clean_up, delete_old_runs
-from headrace.jobs import pipeline_definitions, resources
+from headrace.ingest_job import resources
+from headrace.jobs import pipeline_definitions
 from headrace.launcher.supervision import supervise
 from headrace.ownership import SENSORS_AND_SCHEDULES, is_own, own_steps
 from headrace.redaction import redact_history

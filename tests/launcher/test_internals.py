@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dagster import DagsterRun, DefaultRunLauncher
 from dagster._core.events import RunFailureReason
+from dagster_aws.ecs import EcsRunLauncher
 
 from headrace.launcher import internals
 
@@ -23,6 +24,10 @@ def test_names_and_signatures_are_as_the_launcher_uses_them():
     assert "dagster_run" in internals.LaunchRunContext._fields
     assert "current_runs" in internals.GetCurrentRunsResult._fields
     assert "GRPC_INFO_TAG" in inspect.getsource(DefaultRunLauncher)
+
+
+def test_dagster_aws_still_starts_a_task_through_the_method_that_the_launcher_overrides():
+    assert "self._run_task," in inspect.getsource(EcsRunLauncher)
 
 
 def test_a_code_server_that_is_gone_has_no_run(tmp_path):

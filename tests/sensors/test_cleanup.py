@@ -4,7 +4,7 @@ from pathlib import Path
 from dagster import Definitions, StaticPartitionsDefinition, asset, in_process_executor
 
 from headrace.cleanup import clean_up, delete_old_runs
-from headrace.jobs import resources
+from headrace.ingest_job import resources
 from headrace.run_configs import clean_up_run_config
 from support.own_runs import execute_as_own, own_run
 

@@ -19,10 +19,12 @@ def caller(request):
 
 def _s3(request):
     bucket, _, key = request.path.lstrip("/").partition("/")
+    if "delete" in request.args:
+        return [("s3:DeleteObject", f"arn:aws:s3:::{bucket}/any", {})]
     if not key:
         action = {"list-type": "ListBucket", "notification": "GetBucketNotification"}
-        action["uploads"] = "ListBucketMultipartUploads"
-        known = next((action[name] for name in request.args if name in action), f"Unknown{request.method}")
+        action |= {"uploads": "ListBucketMultipartUploads", "prefix": "ListBucket"}
+        known = next((action[name] for name in action if name in request.args), f"Unknown{request.method}")
         return [(f"s3:{known}", f"arn:aws:s3:::{bucket}", {})]
     deleting = "AbortMultipartUpload" if "uploadId" in request.args else "DeleteObject"
     action = {"GET": "GetObject", "HEAD": "GetObject", "DELETE": deleting}.get(request.method, "PutObject")

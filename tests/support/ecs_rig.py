@@ -32,7 +32,7 @@ def _as_api(node):
 def deploy(cloud, database_port=5432):
     """Makes on moto what the template declares, since moto's own CloudFormation drops parts of it."""
     name = unique("stack")
-    buckets = {f"{part}Bucket": cloud.bucket() for part in ("Landing", "Lake", "Report")}
+    buckets = {f"{part}Bucket": cloud.bucket() for part in ("Landing", "Lake", "Report", "RunLog")}
     table = cloud.ledger().removeprefix("dynamodb://")
     queue, _ = cloud.queue(visibility=Stack().properties("Queue")["VisibilityTimeout"])
     cloud.notify(buckets["LandingBucket"], queue)

@@ -35,7 +35,7 @@ class WorkerCost:
 
 def _cost(run: DagsterRun, prices: Prices) -> WorkerCost:
     vcpus, memory_gib = int(run.tags[tags.CPU_UNITS]) // 1024, int(run.tags[tags.MEMORY_MIB]) // 1024
-    disk_gib, seconds = int(run.tags[tags.DISK_GIB]), float(run.tags[tags.SECONDS])
+    disk_gib, seconds = int(run.tags[tags.DISK_GIB] or FREE_DISK_GIB), float(run.tags[tags.SECONDS])
     is_spot = run.tags[tags.IS_SPOT] == "true"
 
     def priced(vcpu_hour: float, memory_gib_hour: float) -> float:
@@ -61,7 +61,7 @@ def _cost(run: DagsterRun, prices: Prices) -> WorkerCost:
 def worker_costs(
     instance: DagsterInstance, prices: Prices, since: datetime | None = None
 ) -> list[WorkerCost]:
-    """One for each task that has stopped, oldest first."""
+    """The cost of each task that has stopped, oldest first."""
     settled = {tags.OUTCOME: [outcome.value for outcome in Outcome]}
     wanted = RunsFilter(job_name=INGEST_JOB, tags=settled, created_after=since)
     runs = [record.dagster_run for record in reversed(own_runs(instance, wanted))]

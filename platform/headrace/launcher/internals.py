@@ -1,7 +1,7 @@
-"""All that the launcher takes from Dagster's private interfaces, and the reason for pinning Dagster.
+"""The private names of Dagster that the launcher and the sensors import.
 
-tests/launcher/test_internals.py fails when one changes. The pin can go once Dagster has a public way to
-write a launcher and its worker.
+tests/launcher/test_internals.py fails when one changes. They can go once Dagster has a public way to write a
+launcher and its worker.
 """
 
 import json

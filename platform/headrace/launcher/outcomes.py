@@ -35,7 +35,11 @@ def outcome_of(instance: DagsterInstance, run: DagsterRun, task: Task | None) ->
 def freed(
     jobs: list[Job], run: DagsterRun, outcome: Outcome, reason: str, spot_interruptions: int
 ) -> list[Job]:
-    """Lack of room and Spot's interruptions cost no attempt. All else does, of the files in hand if any."""
+    """The run's unfinished jobs, as they go back to the ledger.
+
+    Lack of room and Spot's interruptions cost no attempt. Any other ending costs one: of the files that the
+    worker had in hand, or of all if it had none.
+    """
     in_hand = {job.path for job in jobs if run_of(job.owner) == run.run_id}
     on_spot = tags.has_task(run) and run.tags[tags.IS_SPOT] == "true"
     ending = f"run {run.run_id[:8]} ended as {outcome}{reason and ': '}{reason}"

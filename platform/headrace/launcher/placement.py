@@ -35,7 +35,7 @@ def _smallest_worker(vcpus: int, memory_gib: int) -> tuple[int, int]:
 
 
 def place(settings: WorkerSettings, jobs: list[Job]) -> Placement | None:
-    """None means beside the daemon. The file with the worst history decides for its batch."""
+    """The batch's worker, or None to run beside the daemon. The file with the worst history decides."""
     file_bytes = [job.size for job in jobs]
     outgrown = [job.outgrown_gib for job in jobs if job.outgrown_gib is not None]
     if sum(file_bytes) < settings.heavy_bytes and not outgrown:

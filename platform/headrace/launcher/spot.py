@@ -4,7 +4,7 @@ from functools import cached_property
 
 from dagster import DagsterRun, DefaultRunLauncher
 
-from headrace.launcher import internals, tags
+from headrace.launcher import ecs, internals, tags
 from headrace.launcher.fitness import require_shared_instance
 from headrace.launcher.internals import CheckRunHealthResult, LaunchRunContext, WorkerStatus
 from headrace.launcher.supervision import send_to_worker
@@ -16,7 +16,7 @@ from headrace_resources.project import Project
 
 
 class SpotRunLauncher(DefaultRunLauncher):
-    """Sends heavy `ingest` runs to ECS, and keeps every other run beside the daemon."""
+    """Hands heavy `ingest` runs to dagster-aws's EcsRunLauncher, and keeps all others beside the daemon."""
 
     @cached_property
     def _project(self) -> Project:
@@ -33,10 +33,8 @@ class SpotRunLauncher(DefaultRunLauncher):
     def terminate(self, run_id: str) -> bool:
         run = self._instance.get_run_by_id(run_id)
         if run and tags.is_remote(run) and not run.is_finished:
-            self._instance.report_run_canceling(run)
-            if task := task_of(run):
-                task.stop("Its Dagster run was cancelled")
-            else:
+            # Supervision ends a run whose task has stopped. With no task there is nothing to wait for.
+            if not ecs.cancel(self._instance, run) and not task_of(run):
                 self._instance.report_run_canceled(run)
             return True
         try:
@@ -55,7 +53,7 @@ class SpotRunLauncher(DefaultRunLauncher):
             return CheckRunHealthResult(WorkerStatus.RUNNING)
         # Supervision watches tasks: it also sees those that stop while starting or exit with 0.
         is_alive = (tags.has_task(run) or None) if tags.is_remote(run) else internals.server_has(run)
-        # Left are commands, and workers whose daemon was killed before it could record their task.
+        # Only a heartbeat shows the life of a command, or of a worker whose task was never recorded.
         if is_alive is False or (is_alive is None and is_silent(run)):
             return CheckRunHealthResult(WorkerStatus.NOT_FOUND, "The process that ran it is gone.")
         return CheckRunHealthResult(WorkerStatus.RUNNING)

@@ -12,7 +12,7 @@ from headrace.launcher.internals import cancel_on_server
 from headrace.launcher.outcomes import freed, outcome_of
 from headrace.launcher.placement import place
 from headrace.launcher.tags import Outcome
-from headrace.launcher.tasks import Task, start, task_of
+from headrace.launcher.tasks import Task, task_of
 from headrace.run_configs import INGEST_JOB
 from headrace.runs import UNFINISHED, own_runs
 from headrace_assets.lake import leases
@@ -32,10 +32,12 @@ def _pending_jobs(project: Project, run: DagsterRun) -> list[Job]:
 
 
 def send_to_worker(project: Project, instance: DagsterInstance, run: DagsterRun) -> bool:
-    """False for a batch that is too light for one."""
+    """Returns False, and starts nothing, if the batch is too light for a worker."""
     settings = project.config.workers
     if not (settings and (worker := place(settings, _pending_jobs(project, run)))):
         return False
+    from headrace.launcher.ecs import start  # Only a project with workers waits for dagster-aws to import.
+
     start(instance, run, settings, worker)
     return True
 
@@ -64,6 +66,7 @@ def supervise(project: Project, instance: DagsterInstance) -> list[DagsterRun]:
 
 
 def _settle(project: Project, instance: DagsterInstance, record: RunRecord) -> bool:
+    """Once the run and its task have both ended, frees its files and tags its outcome. False until then."""
     run = record.dagster_run
     task, launched = task_of(run), tags.has_task(run)
     if task and not task.is_stopped:
@@ -103,7 +106,7 @@ def _end_run(instance: DagsterInstance, run_id: str, task: Task | None) -> RunRe
 def _free_files(
     project: Project, run: DagsterRun, ended_at: float, outcome: Outcome, task: Task | None
 ) -> bool:
-    """False while the files must wait before their next try."""
+    """Queues the run's unfinished files again. False while they must still wait for their next try."""
     # A file queued since then has new content, or was retried by hand.
     jobs = [job for job in _pending_jobs(project, run) if job.queued_at < ended_at]
     limit = project.config.workers.spot_interruptions if project.config.workers else 0

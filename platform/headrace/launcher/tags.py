@@ -16,9 +16,12 @@ EARLIER_INTERRUPTIONS = "headrace/earlier_interruptions"
 SECONDS = "headrace/seconds"
 # Why ECS has no room for its task yet.
 WAITING = "headrace/waiting"
+# dagster-aws reads the next five when it starts a task, and then writes the last two.
 CPU_UNITS = "ecs/cpu"
 MEMORY_MIB = "ecs/memory"
 DISK_GIB = "ecs/ephemeral_storage"
+REQUEST = "ecs/run_task_kwargs"
+CONTAINER = "ecs/container_overrides"
 TASK = "ecs/task_arn"
 CLUSTER = "ecs/cluster"
 

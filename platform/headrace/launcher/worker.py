@@ -7,8 +7,8 @@ import sys
 
 from dagster import JobDefinition, build_reconstructable_job
 
+from headrace.ingest_job import ingest_definitions
 from headrace.instance import open_instance
-from headrace.jobs import ingest_definitions
 from headrace.launcher.internals import capture_interrupts, core_execute_run
 from headrace.run_configs import INGEST_JOB
 from headrace.runs import heartbeat
