@@ -25,9 +25,9 @@ run_monitoring:
   max_resume_run_attempts: 0
   free_slots_after_run_end_seconds: 10
 
+# With threads, Dagster would stop its code server under running ticks, and Ctrl-C would print tracebacks.
 sensors:
-  use_threads: true
-  num_workers: 4
+  use_threads: false
 
 retention:
   sensor:
