@@ -9,6 +9,10 @@ RUN python -m venv /opt/installer \
     && /opt/installer/bin/uv pip install --quiet --compile-bytecode --python /opt/venv \
         --constraint /opt/source/constraints.txt /opt/source
 
+# For a dbt project in another folder, `--build-context dbt=FOLDER` takes this stage's place.
+FROM scratch AS dbt
+COPY --from=project dbt /
+
 FROM python:3.11-slim
 ARG HEADRACE_ENV=prod
 ENV PATH=/opt/venv/bin:$PATH \
@@ -24,7 +28,7 @@ COPY platform/aws/entrypoint platform/aws/publish-report platform/aws/deployment
 COPY --chown=10001 platform/aws/dagster.yaml /opt/dagster/
 # Only the configuration and the code: a project's folder also holds its data.
 COPY --chown=10001 --from=project headrace.yaml /opt/project/
-COPY --chown=10001 --from=project dbt /opt/project/dbt
+COPY --chown=10001 --from=dbt / /opt/project/dbt
 # The pattern makes the folder optional.
 COPY --chown=10001 --from=project def[s] /opt/project/defs
 USER 10001

@@ -2,6 +2,8 @@
 # HEADRACE_LANDING, HEADRACE_QUEUE_URL and HEADRACE_UI_URL.
 lake: ${HEADRACE_LAKE}
 ledger: ${HEADRACE_LEDGER}
+# The image has the dbt project here, wherever it came from.
+dbt_project: dbt
 # A container's disk vanishes with it, so DuckDB will not do. The project supplies the other settings.
 warehouse:
   type: bigquery

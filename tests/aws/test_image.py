@@ -40,7 +40,7 @@ def copy(source, target):
 class Image:
     def __init__(self, folder, project):
         self.root, self.user = folder / "root", "root"
-        self._sources = {None: folder / "context", "project": project, "build": folder / "build"}
+        self._sources = {None: folder / "context", "project": project}
         for name in re.findall(r"(?m)^!(.+)", (AWS_FOLDER / "Dockerfile.dockerignore").read_text()):
             copy(
                 CHECKOUT / name,
@@ -52,9 +52,10 @@ class Image:
     def placed(self, text):
         return text.replace("/opt/", f"{self.root}/opt/")
 
-    def _from(self, _):
+    def _from(self, rest):
         if self.root.exists():
-            self.root.rename(self._sources["build"])
+            self._sources[self._stage] = self.root.rename(self.root.with_name(self._stage))
+        self._stage = rest.partition(" AS ")[2]
         self.root.mkdir()
         self.folder = self.root
         self.variables = {"PATH": f"{sys.base_prefix}/bin:/usr/bin:/bin"}
@@ -77,7 +78,7 @@ class Image:
                 (self.root / "opt").mkdir(exist_ok=True)
                 source.rename(self.placed(target))
             else:
-                copy(source, Path(self.placed(target)))
+                copy(source, self.root / target.lstrip("/"))
 
     def _run(self, rest):
         if not rest.startswith("useradd "):  # That would change this machine.
