@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SUITES := aws ui bigquery install mongodb serving
 
-.PHONY: install demo test lint bench bench-formats bench-growth bench-bigquery soak constraints $(SUITES:%=test-%)
+.PHONY: install demo test lint bench bench-formats bench-growth bench-bigquery soak constraints test-oldest $(SUITES:%=test-%)
 
 install: $(READY)
 
@@ -24,6 +24,13 @@ test: $(READY)
 $(SUITES:%=test-%): test-%: $(READY)
 	test ! -e tests/$*/install || tests/$*/install
 	$(BIN)/pytest tests/$*
+
+# The tests that depend most on Dagster's insides, with the oldest Dagster allowed. The others use the newest.
+test-oldest: $(READY)
+	tests/aws/install
+	tests/install/oldest-dagster
+	.tools/oldest/bin/pytest tests/definitions tests/launcher/test_internals.py tests/sensors/test_status.py \
+		tests/aws/test_spot_launcher.py
 
 # sqlfluff needs the models as a project has them, with their generated sources and settings.
 lint: $(READY)
