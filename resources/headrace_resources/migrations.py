@@ -1,4 +1,4 @@
-"""The stored format's number, and the steps that bring an older ledger or warehouse up to it.
+"""The stored formats' numbers, and the steps that bring an older ledger or warehouse up to them.
 
 A step has the number of the format that it leads to. It runs under the writer lock, and again if it was cut
 short. It spells out the stored names, because it must keep working when the code that reads them changes.
@@ -14,8 +14,9 @@ from headrace_resources.notices import notify
 from headrace_resources.stored import MarkTexts, Note
 from headrace_resources.warehouse import Warehouse
 
-# Of the lake, the ledger and the warehouse.
+# The lake and the ledger share a number. The warehouse has its own, since it can be made again from them.
 FORMAT = 2
+WAREHOUSE_FORMAT = 3
 _LEDGER_FORMAT = Note("format", int, default=lambda: FORMAT)
 
 
@@ -48,17 +49,29 @@ def _mark_owned_tables(warehouse: Warehouse, marks: MarkTexts) -> MarkTexts:
     return {f"owns:{schema}.{table}": "yes" for schema, table in found if uses[table] == 1}
 
 
+def _disown_what_may_hold_history(warehouse: Warehouse, marks: MarkTexts) -> MarkTexts:
+    """Format 2 also owns incremental models' tables. Only exact models and seeds can be told from those."""
+    seeds = {name.rpartition(".")[2] for name in marks if name.startswith("done:seed.")}
+    logs, disowned = {table for schema, table in warehouse.tables() if schema == "raw"}, {}
+    for name in marks:
+        table = name.partition(".")[2]
+        if name.startswith("owns:") and table not in seeds and f"_changes_{table}" not in logs:
+            disowned[name] = ""
+    return disowned
+
+
 _LEDGER_STEPS: list[tuple[int, Callable[[Ledger], None]]] = [(2, _set_error_values_apart)]
 # Each returns the marks to set.
 _WAREHOUSE_STEPS: list[tuple[int, Callable[[Warehouse, MarkTexts], MarkTexts]]] = [
     (2, _forget_builds),
     (2, _mark_owned_tables),
+    (3, _disown_what_may_hold_history),
 ]
 
 
-def require_known_format(found: int, place: str) -> None:
-    if found > FORMAT:
-        raise UsageError(f"{place} has format {found} and this Headrace reads {FORMAT}; upgrade Headrace")
+def require_known_format(found: int, place: str, newest: int = FORMAT) -> None:
+    if found > newest:
+        raise UsageError(f"{place} has format {found} and this Headrace reads {newest}; upgrade Headrace")
 
 
 def migrate_ledger(ledger: Ledger) -> None:
@@ -75,7 +88,7 @@ def migrate_ledger(ledger: Ledger) -> None:
 
 def migrate_warehouse(warehouse: Warehouse, marks: MarkTexts, found: int) -> MarkTexts:
     """Returns the marks that the caller must set, together with the new format."""
-    require_known_format(found, f"the warehouse {warehouse.url}")
+    require_known_format(found, f"the warehouse {warehouse.url}", WAREHOUSE_FORMAT)
     changed: MarkTexts = {}
     for number, step in _WAREHOUSE_STEPS:
         if number > found:

@@ -11,6 +11,7 @@ from headrace_resources.config.exports import Export
 from headrace_resources.config.loading import load_config
 from headrace_resources.errors import UsageError
 from headrace_resources.lake import LEDGER_ENVIRONMENT, paired
+from headrace_resources.lake_stamps import require_same_age
 from headrace_resources.ledger import Ledger
 from headrace_resources.ledger.sqlite import SqliteLedger
 from headrace_resources.migrations import migrate_ledger
@@ -80,6 +81,12 @@ class Project:
 
     @cached_property
     def lake(self) -> Store:
+        require_same_age(self.lake_of_any_age, self.ledger)
+        return self.lake_of_any_age
+
+    @cached_property
+    def lake_of_any_age(self) -> Store:
+        """The lake even if it or the ledger is from an older backup. Only a recovery uses it."""
         return paired(self.store(self.config.lake), self.ledger, self.environment)
 
     @cached_property

@@ -11,7 +11,7 @@ from headrace_resources.notices import notify
 from headrace_resources.stores import Store
 
 _NOTED = "_superseded.json"
-_VERSION_KEY = re.compile(r"[^/]+/[^/]+/\d{4}-\d\d-\d\d/[0-9a-f]{24}\.parquet")
+VERSION_KEY = re.compile(r"[^/]+/[^/]+/\d{4}-\d\d-\d\d/[0-9a-f]{24}\.parquet")
 
 
 def _noted(lake: Store) -> dict[str, float]:
@@ -39,7 +39,7 @@ def _queue_what_was_written_anew(ledger: Ledger, deleted: set[str]) -> None:
 def delete_superseded(lake: Store, ledger: Ledger, keep_seconds: float) -> int:
     with ledger.writer_lock(notify):
         now, earlier, noted, deleted = time.time(), _noted(lake), {}, set()
-        versions = [entry for entry in lake.list() if _VERSION_KEY.fullmatch(entry.path)]
+        versions = [entry for entry in lake.list() if VERSION_KEY.fullmatch(entry.path)]
         counted = {job.good.key for job in ledger.between() if job.good}
         for entry in (entry for entry in versions if entry.path not in counted):
             name = f"{entry.path} {entry.stamp}"

@@ -11,7 +11,7 @@ from typing import Any
 from headrace_assets.raw.layout import ROW_PLACE
 from headrace_assets.raw.marks import STORED_FORMAT
 from headrace_resources.errors import HeadraceError
-from headrace_resources.migrations import FORMAT
+from headrace_resources.migrations import WAREHOUSE_FORMAT
 from headrace_resources.stored import MarkTexts
 from headrace_resources.stores import Store
 from headrace_resources.warehouse import Warehouse
@@ -28,6 +28,8 @@ class Build:
     repaired: int
     fingerprint: str
     inputs: dict[str, tuple[str, int]]
+    # The columns by which its changes are logged.
+    key: tuple[str, ...] = ()
 
     @property
     def position(self) -> tuple[str, int]:
@@ -95,7 +97,7 @@ def _positions(inputs: str) -> dict[str, tuple[str, int]]:
 
 def builds(warehouse: Warehouse) -> dict[str, Build]:
     """The newest build of each table. None count in a warehouse that is yet to be migrated."""
-    if STORED_FORMAT.read(marks(warehouse)) < FORMAT:
+    if STORED_FORMAT.read(marks(warehouse)) < WAREHOUSE_FORMAT:
         return {}
     return {
         row["name"]: Build(
@@ -105,6 +107,7 @@ def builds(warehouse: Warehouse) -> dict[str, Build]:
             row["repaired"],
             row["fingerprint"],
             _positions(row["inputs"]),
+            tuple(json.loads(row["key_columns"])),
         )
         for row in sorted(_whole(warehouse, "_builds"), key=lambda row: row["build"])
     }

@@ -7,20 +7,22 @@ from importlib import import_module
 
 from headrace_assets.lake import versions
 from headrace_assets.lake.backlog import heavy_rejects
+from headrace_assets.lake.backups import stamp_lake
 from headrace_assets.lake.routing import Route, Router, chosen
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.current_versions import Wanted, wanted_versions
 from headrace_assets.raw.days import note_deliveries
 from headrace_assets.raw.freshness import note_arrivals
 from headrace_assets.raw.layout import SHARED_TABLES
-from headrace_assets.raw.marks import ENVIRONMENT, LEDGER_ID, LOAD_TOKEN, STORED_FORMAT
+from headrace_assets.raw.marks import ENVIRONMENT, LEDGER_ID, LOAD_STAMP, LOAD_TOKEN, STORED_FORMAT
 from headrace_assets.raw.plan import LoadPlan, misshapen_sources, plan_load
 from headrace_resources.config import Config
 from headrace_resources.digests import digest
 from headrace_resources.errors import UsageError
 from headrace_resources.lake import LEDGER_ENVIRONMENT, PAIRING_ID
+from headrace_resources.lake_stamps import RestoredError
 from headrace_resources.ledger import Job, Ledger, Version
-from headrace_resources.migrations import FORMAT, migrate_warehouse
+from headrace_resources.migrations import WAREHOUSE_FORMAT, migrate_warehouse
 from headrace_resources.notices import listing, notify
 from headrace_resources.stored import Note
 from headrace_resources.stores import Store
@@ -28,6 +30,12 @@ from headrace_resources.warehouse import Warehouse
 
 # A digest of the warehouse's state and the settings after the last load.
 LAST_LOAD = Note("warehouse", str, default=str)
+# The stamp of the last load that began. No warehouse has a later one, unless the ledger was restored.
+NEWEST_LOAD = Note("load_stamp", int, default=int)
+
+
+def is_newer_than_ledger(warehouse: Warehouse, ledger: Ledger) -> bool:
+    return LOAD_STAMP.read(bookkeeping.marks(warehouse)) > NEWEST_LOAD.read(ledger)
 
 
 @dataclass(frozen=True)
@@ -103,7 +111,7 @@ class Loader:
             name: [versions.typing_digest(self._config, name), source.model_dump(exclude={"description"})]
             for name, source in self._config.active_sources.items()
         }
-        return digest(load_token, sources, sorted(self._config.countries))
+        return digest(WAREHOUSE_FORMAT, load_token, sources, sorted(self._config.countries))
 
     def is_in_step(self) -> bool:
         with self._warehouse.session():
@@ -119,7 +127,7 @@ class Loader:
         warehouse, ledger = self._warehouse, self._ledger
         warehouse.create_missing("raw", SHARED_TABLES)
         marks = bookkeeping.marks(warehouse)
-        ours = STORED_FORMAT.set_to(FORMAT)
+        ours = STORED_FORMAT.set_to(WAREHOUSE_FORMAT)
         for mark, note in ((ENVIRONMENT, LEDGER_ENVIRONMENT), (LEDGER_ID, PAIRING_ID)):
             found, expected = mark.read(marks), note.read(ledger)
             if found and found != expected:
@@ -128,6 +136,8 @@ class Loader:
                     "`warehouse` elsewhere, or delete it to have it filled from this lake"
                 )
             ours |= mark.set_to(expected)
+        if is_newer_than_ledger(warehouse, ledger):
+            raise RestoredError(f"the warehouse {warehouse.url} is newer than the lake and the ledger")
         if not ours.items() <= marks.items():
             migrated = migrate_warehouse(warehouse, marks, STORED_FORMAT.read(marks))
             warehouse.create_missing("raw", SHARED_TABLES)  # A migration may have dropped one.
@@ -184,10 +194,13 @@ class Loader:
             flagged = zip(unflagged if reload else ledger.put_many(unflagged), unflagged, strict=True)
             news = [job for job in jobs if job.unloaded] + [stored or job for stored, job in flagged]
             counted = {job.path: version for job in news if (version := wanted.versions[job.path])}
+            stamp = stamp_lake(self._lake, ledger) if news or whole or plan.sources else 0
             if whole or plan.sources:
+                NEWEST_LOAD.write(ledger, stamp)
+                stamping = bookkeeping.setting_marks(warehouse, LOAD_STAMP.set_to(stamp))
                 notify(f"Loading {len(added):,} files", passing=True)
                 note_deliveries(ledger, (version.day for version in wanted.versions.values() if version))
-                self._apply(plan)
+                self._apply(replace(plan, records=plan.records + stamping))
                 LAST_LOAD.write(ledger, self._step_token(plan.token))
                 self._name_what_is_missed(jobs if whole else [], wanted, withdrawn)
             note_arrivals(ledger, (job for job in news if job.path in counted))

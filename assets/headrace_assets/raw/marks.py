@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from headrace_resources.migrations import FORMAT
+from headrace_resources.migrations import WAREHOUSE_FORMAT
 from headrace_resources.stored import Mark
 
 
@@ -22,7 +22,7 @@ class Checked(NamedTuple):
 
 
 # Whose warehouse it is.
-STORED_FORMAT = Mark[int]("format", lambda text: int(text or FORMAT))
+STORED_FORMAT = Mark[int]("format", lambda text: int(text or WAREHOUSE_FORMAT))
 ENVIRONMENT = Mark[str]("environment", str)
 LEDGER_ID = Mark[str]("ledger", str)
 
@@ -30,10 +30,16 @@ LEDGER_ID = Mark[str]("ledger", str)
 LOAD_TOKEN = Mark[str]("load", str)
 LOAD_COUNT = Mark[int]("loads", lambda text: int(text or 0))
 RAW_TABLES = Mark[list[str]]("tables", str.split, " ".join)
+# The stamp that the lake and the ledger got for the last load; see `lake_stamps`.
+LOAD_STAMP = Mark[int]("stamp", lambda text: int(text or 0))
+
+# Left by the last publication and the last offer to the exports, so that a restored warehouse is noticed.
+PUBLICATION_TOKEN = Mark[str]("publication", str)
+OFFER_TOKEN = Mark[str]("offer", str)
 
 # By a model's id: a digest of the code and inputs on which it was last built and passed its tests.
 DONE = Mark[str]("done:", str)
-# By an exact model's table.
+# By an exact model's log name.
 CHECKED = Mark[Checked | None]("checked:", Checked.parse, lambda checked: ":".join(map(str, checked or ())))
 # By `<schema>.<table>`: whether Headrace drops the table when its model is gone.
 OWNS = Mark[bool]("owns:", bool, lambda is_owned: "yes" if is_owned else "")

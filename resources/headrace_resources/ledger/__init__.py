@@ -1,4 +1,8 @@
-"""The ledger says which files are known and what is left to do. Every write is conditional."""
+"""The ledger: a job for each landing path, small notes, and locks, in SQLite or DynamoDB.
+
+Scans and workers write what they find and finish. Sensors and the load read what is left to do. Every
+write of a job is conditional, so several processes can share a ledger.
+"""
 
 import time
 from abc import ABC, abstractmethod
@@ -46,8 +50,12 @@ class Ledger(ABC):
         """Sets a note unless it is set, and returns the value that stands."""
 
     @abstractmethod
+    def lock(self, name: str, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
+        """Reentrant, and freed by the holder's death. `on_wait` may raise, to give up instead of waiting."""
+
     def writer_lock(self, on_wait: Callable[[str], None]) -> AbstractContextManager[None]:
-        """Held by whoever changes the warehouse. Reentrant, and freed by the holder's death."""
+        """The lock that whoever changes the warehouse holds."""
+        return self.lock("writer", lambda: on_wait("Waiting for another Headrace run to finish."))
 
     def put_many(self, jobs: Iterable[Job]) -> list[Job | None]:
         """Stores each job unless someone else changed it since it was read; None stands for those."""

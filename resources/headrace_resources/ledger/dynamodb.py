@@ -28,7 +28,7 @@ _SHARDS = 4
 _INDEXED = ["status", "unloaded", "source"]
 LOCK_SECONDS = 120.0
 _LOCK_POLL_SECONDS = 1.0
-_NOTES, _LOCKS, _WRITER = "notes", "locks", "writer"
+_NOTES, _LOCKS = "notes", "locks"
 
 
 def _keyed_by(attribute: str) -> list[dict[str, str]]:
@@ -50,7 +50,7 @@ TABLE: dict[str, Any] = {
 
 _by_path = attrgetter("path")
 # The table and thread of each writer lock that this process holds.
-_held_locks: set[tuple[str, int]] = set()
+_held_locks: set[tuple[str, str, int]] = set()
 
 
 def _typed(values: Mapping[str, str | bytes], prefix: str = "") -> dict[str, dict[str, str | bytes]]:
@@ -176,36 +176,38 @@ class DynamoLedger(Ledger):
             self._swap({"shard": _NOTES, "path": name, "value": value, "revision": "1"}, None)
         return found
 
-    def _set_lock(self, owner: str, until: float, previous_owner: str | None) -> bool:
-        item = {"shard": _LOCKS, "path": _WRITER, "revision": owner, "until": str(until)}
+    def _set_lock(self, name: str, owner: str, until: float, previous_owner: str | None) -> bool:
+        item = {"shard": _LOCKS, "path": name, "revision": owner, "until": str(until)}
         return self._swap(item, previous_owner)
 
-    def _take_lock(self, owner: str) -> bool:
-        lock = self._item(_LOCKS, _WRITER)
+    def _take_lock(self, name: str, owner: str) -> bool:
+        lock = self._item(_LOCKS, name)
         if lock and float(lock["until"]) > time.time() and not died_here(lock["revision"]):
             return False
-        return self._set_lock(owner, time.time() + LOCK_SECONDS, lock.get("revision"))
+        return self._set_lock(name, owner, time.time() + LOCK_SECONDS, lock.get("revision"))
 
     @contextmanager
-    def writer_lock(self, on_wait: Callable[[str], None]) -> Iterator[None]:
-        holder = (self.url, threading.get_ident())
+    def lock(self, name: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        holder = (self.url, name, threading.get_ident())
         if holder in _held_locks:
             yield
             return
         owner = new_owner()
-        if not self._take_lock(owner):
-            on_wait("Waiting for another Headrace run to finish.")
-            while not self._take_lock(owner):
+        if not self._take_lock(name, owner):
+            on_wait()
+            while not self._take_lock(name, owner):
                 time.sleep(_LOCK_POLL_SECONDS)
         _held_locks.add(holder)
         try:
-            with renewed(lambda: self._set_lock(owner, time.time() + LOCK_SECONDS, owner), LOCK_SECONDS):
+            with renewed(
+                lambda: self._set_lock(name, owner, time.time() + LOCK_SECONDS, owner), LOCK_SECONDS
+            ):
                 yield
         finally:
             _held_locks.discard(holder)
-            kept = self._set_lock(owner, 0, owner)
+            kept = self._set_lock(name, owner, 0, owner)
         if not kept:
             raise HeadraceError(
-                f"this run was cut off from {self.url} for so long that another took over the warehouse; "
+                f"this run was cut off from {self.url} for so long that another took over its work; "
                 "run `headrace verify`"
             )

@@ -1,4 +1,4 @@
-"""The embedded ledger."""
+"""The embedded ledger. It keeps no write-ahead log, so that a copy of its one file is a whole backup."""
 
 import sqlite3
 import threading
@@ -33,12 +33,11 @@ class SqliteLedger(Ledger):
     def __init__(self, path: Path) -> None:
         self.url = str(path)
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._writer = FileLock(path.with_suffix(".writer.lock"), is_singleton=True)
         self._guard = threading.Lock()
         self._database = sqlite3.connect(path, timeout=120, check_same_thread=False)
-        # Switching to WAL ignores the busy timeout, so first openers take turns.
+        # Leaving the WAL mode of an older ledger ignores the busy timeout, so first openers take turns.
         with FileLock(path.with_suffix(".open.lock")):
-            self._database.executescript("pragma journal_mode = wal;" + _SCHEMA)
+            self._database.executescript("pragma journal_mode = truncate;" + _SCHEMA)
 
     def _column(self, sql: str, *values: object) -> list[str]:
         with self._guard, self._database:
@@ -90,13 +89,14 @@ class SqliteLedger(Ledger):
         compact(Path(self.url))
 
     @contextmanager
-    def writer_lock(self, on_wait: Callable[[str], None]) -> Iterator[None]:
+    def lock(self, name: str, on_wait: Callable[[], None]) -> Iterator[None]:
+        held = FileLock(Path(self.url).with_suffix(f".{name}.lock"), is_singleton=True)
         try:
-            self._writer.acquire(timeout=0)
+            held.acquire(timeout=0)
         except Timeout:
-            on_wait("Waiting for another Headrace run to finish.")
-            self._writer.acquire()
+            on_wait()
+            held.acquire()
         try:
             yield
         finally:
-            self._writer.release()
+            held.release()
