@@ -1,11 +1,13 @@
 """The `exports` section. A `${VARIABLE}` in it stays as it is written until the export is sent."""
 
 import re
+from itertools import combinations
 from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from headrace_resources.config.base import Section, Texts, suggestion
+from headrace_resources.config.base import Name, Section, Texts, suggestion
 
 AudienceField = Literal["email", "phone", "first_name", "last_name", "country", "zip", "city", "state"]
 _TEXTS = re.compile(r"'[^']*'")
@@ -37,6 +39,8 @@ class SegmentSettings(Section):
     write_key: str = Field(repr=False)
     user_id: str = "user_id"
     endpoint: str = Field(default="https://api.segment.io", pattern=r"^(https?://|\$\{)")
+    # Segment queues what a whole workspace sends beyond 1,000 a second, its live events too.
+    events_per_second: int = Field(default=200, gt=0)
 
 
 class PythonSettings(Section):
@@ -64,6 +68,7 @@ class Export(Section):
     where: str | None = None
     columns: Texts | None = Field(default=None, min_length=1)
     key: Texts | None = Field(default=None, min_length=1)
+    # `with_export_environments` makes the default `prod` in a project that has one.
     environment: Literal["dev", "staging", "prod"] = "dev"
 
     @model_validator(mode="after")
@@ -77,3 +82,55 @@ class Export(Section):
     def looks_beyond_the_row(self) -> bool:
         """If `where` reads the clock or another table, a row can come or go with no change of its own."""
         return bool(_BEYOND_THE_ROW.search(_TEXTS.sub("''", self.where or "")))
+
+
+def _postgres_table(settings: PostgresSettings) -> tuple[str, ...]:
+    """The server, database, schema and table, whoever logs in."""
+    url = urlsplit(settings.url.replace("[", "").replace("]", ""))
+    server = url.netloc.rpartition("@")[2].lower().removesuffix(":5432").replace("localhost", "127.0.0.1")
+    schema, _, table = settings.table.rpartition(".")
+    return server or url.query, url.path, schema or "public", table
+
+
+def share_a_destination(first: Export, second: Export) -> bool:
+    """Whether one would overwrite or delete what the other sends. A file is named after its export."""
+    ours, theirs = first.to, second.to
+    if ours.type == "postgres" and theirs.type == "postgres":
+        return _postgres_table(ours) == _postgres_table(theirs)
+    if ours.type == "segment" and theirs.type == "segment" and ours.write_key == theirs.write_key:
+        if first.columns is None or second.columns is None:
+            return True
+        return bool(set(first.columns) & set(second.columns) - {ours.user_id, theirs.user_id})
+    return False
+
+
+def sharing_advice(first: str, second: str, export: Export) -> str:
+    part = "table" if export.to.type == "postgres" else "traits, in `columns`"
+    return f"{first} and {second} would delete each other's rows in one destination; give each its own {part}"
+
+
+def _with_separate_destinations(exports: dict[str, Export]) -> dict[str, Export]:
+    for (name, export), (other_name, other) in combinations(exports.items(), 2):
+        # A variable may have another value in another environment.
+        if export.environment == other.environment and share_a_destination(export, other):
+            raise ValueError(sharing_advice(name, other_name, export))
+    return exports
+
+
+Exports = Annotated[
+    dict[Name, Export],
+    BeforeValidator(lambda given: given or {}),
+    AfterValidator(_with_separate_destinations),
+]
+
+
+def with_export_environments(given: dict[str, Any]) -> dict[str, Any]:
+    """headrace.yaml with each export's default `environment`, so that no branch writes to production."""
+    exports, environments = given.get("exports"), given.get("environments")
+    if not (isinstance(exports, dict) and isinstance(environments, dict) and "prod" in environments):
+        return given
+    filled = {
+        name: {"environment": "prod"} | export if isinstance(export, dict) else export
+        for name, export in exports.items()
+    }
+    return given | {"exports": filled}

@@ -1,4 +1,7 @@
-"""Where exports go. A destination only applies changes, which Headrace works out and remembers."""
+"""Where exports go. A destination is given `Changes`, and stores them in Postgres, a file or Segment.
+
+It only applies them. Headrace works them out, and remembers what was sent.
+"""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -36,7 +39,7 @@ def _rows(relation: DuckDBPyRelation) -> Iterator[Row]:
 
 @dataclass
 class Changes:
-    """No key is in it twice. After a kill or an error the same changes may come again."""
+    """What one call sends, with no key twice. After a kill or an error the same changes may come again."""
 
     export: str
     # Differs for every call.
@@ -64,21 +67,21 @@ class Changes:
         return _rows(self.deletes)
 
     def reject(self, place: int, reason: str) -> None:
-        """For one of `upserted_rows`, counted from 0. The export fails, and offers it again later."""
+        """Turns down one of `upserted_rows`, counted from 0. The export fails, and offers it again later."""
         self.rejected[place] = reason
 
 
 class Destination(ABC):
     # Progress is remembered after each call of `send`. With None, one call gets all changes.
     rows_per_call: int | None = None
-    # It cannot change single rows, and needs `Changes.everything`.
+    # True if the destination cannot change single rows, and needs `Changes.everything`.
     rewrites = False
-    # If it knows rows by these columns, they replace the export's key. Rows that lack them are left out.
+    # Columns by which the destination knows rows. They replace the export's key; rows without are left out.
     key: Sequence[str] = ()
 
     @property
     def place(self) -> str:
-        """Names it in messages, with no secret. At a new place, an export starts from nothing."""
+        """Names the destination in messages, with no secret. At a new place, an export starts afresh."""
         return type(self).__name__
 
     @abstractmethod

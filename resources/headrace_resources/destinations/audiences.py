@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from duckdb import DuckDBPyRelation
 
 from headrace_resources.config.exports import AudienceField
+from headrace_resources.destinations.us_states import US_STATES
 from headrace_resources.duckdb_sql import quote
 from headrace_resources.errors import UsageError
 from headrace_resources.notices import notify
@@ -31,6 +32,9 @@ _COUNTRY = _matching("[a-z]{2}", "country")
 _GMAIL = _without(r"\.|\+.*", f"split_part({_EMAIL}, '@', 1)") + f" || '@' || split_part({_EMAIL}, '@', 2)"
 _HAS_ADDRESS = f"(first_name || last_name || {_COUNTRY} || zip) is not null"
 _NOT_LETTERS = r"[^\pL\pM]"
+_STATE_NAME = _without(_NOT_LETTERS, "state")
+# Meta knows a US state only by its code. Without a country's code, a state of that name is taken to be one.
+_STATE_CODE = f"if(coalesce({_COUNTRY}, 'us') = 'us', map {US_STATES}[{_STATE_NAME}], null)"
 
 # By field: the header and the value.
 _GOOGLE = {
@@ -51,7 +55,7 @@ _META = {
     "first_name": ("fn", f"sha256({_without(_NOT_LETTERS, 'first_name')})"),
     "last_name": ("ln", f"sha256({_without(_NOT_LETTERS, 'last_name')})"),
     "city": ("ct", f"sha256({_without(_NOT_LETTERS, 'city')})"),
-    "state": ("st", f"sha256({_without(_NOT_LETTERS, 'state')})"),
+    "state": ("st", f"sha256(coalesce({_STATE_CODE}, {_STATE_NAME}))"),
     "zip": ("zip", f"sha256(if(country = 'us', left(zip, 5), {_without(_SPACE, 'zip')}))"),
     "country": ("country", f"sha256({_COUNTRY})"),
 }

@@ -2,7 +2,7 @@
 
 import re
 from contextlib import closing
-from typing import Any
+from typing import Any, NamedTuple
 
 import psycopg2
 from duckdb import DuckDBPyRelation
@@ -22,16 +22,22 @@ _TYPES = {
     **dict.fromkeys(("usmallint", "uinteger"), "bigint"),
     **dict.fromkeys(("decimal", "ubigint"), "numeric"),
     **dict.fromkeys(("timestamp", "timestamp_s", "timestamp_ms", "timestamp_ns"), "timestamp"),
-    **dict.fromkeys(("list", "array", "struct", "map"), "json"),
+    **dict.fromkeys(("list", "array", "struct", "map"), "jsonb"),
     "timestamp with time zone": "timestamptz",
     "float": "real",
     "double": "double precision",
     "blob": "bytea",
 }
+# As Postgres itself names them.
+_SPELLED_OUT = {
+    "time": "time without time zone",
+    "timestamp": "timestamp without time zone",
+    "timestamptz": "timestamp with time zone",
+}
 # Postgres stores no NUL character.
 _AS_TEXT = {
     "text": "replace({}::varchar, chr(0), chr(65533))",
-    "json": "to_json({})",
+    "jsonb": r"to_json({})::varchar.replace('\\', '\u005c').replace('\u0000', '\ufffd')",
     "bytea": r"'\x' || hex({})",
 }
 _DEFAULTS = {
@@ -43,19 +49,59 @@ _DEFAULTS = {
 # At the default page cost, which is a spinning disk's, Postgres reads a whole table to change a hundredth.
 _SETTINGS = (
     "set local time zone 'UTC'; set local lock_timeout = '60s'; "
-    "set local random_page_cost = 1; set local jit = off"
+    "set local random_page_cost = 1; set local jit = off; set constraints all deferred"
 )
+# The classes of SQLSTATE for connections, constraints, logins, names, resources, locks and shutdowns.
+_ERRORS_WITHOUT_VALUES = ("08", "23", "25", "28", "3D", "3F", "40", "42", "53", "55", "57")
+# The categories of type that round a value in silence: numbers, dates and times, and intervals.
+_ROUNDING = ("N", "D", "T")
+_COLUMNS = """
+    select attname, format_type(atttypid, atttypmod), typcategory
+    from pg_attribute join pg_type on pg_type.oid = atttypid
+    where attrelid = to_regclass(%s) and attnum > 0 and not attisdropped
+"""
+# Postgres refuses updates and deletes in a published table that has no way to name a row.
+_NEEDS_IDENTITY = """
+    select from pg_class
+    where oid = to_regclass(%s) and relreplident = 'd'
+        and not exists (select from pg_index where indrelid = pg_class.oid and indisprimary)
+        and exists (
+            select from pg_publication_tables
+            where tablename = relname
+                and schemaname = (select nspname from pg_namespace where oid = relnamespace)
+        )
+"""
 
 
 def _types(rows: DuckDBPyRelation) -> dict[str, str]:
     return {name: _TYPES.get(kind.id, "text") for name, kind in zip(rows.columns, rows.types, strict=True)}
 
 
-def _cause(error: psycopg2.Error) -> str:
-    """Its details, and the end of some messages, quote the row."""
+class _Column(NamedTuple):
+    """A column of the table in Postgres."""
+
+    type: str
+    category: str
+
+
+def _failure(kind: type[HeadraceError], place: str, error: psycopg2.Error) -> HeadraceError:
+    """A message about a connection, a name or a constraint holds no row's value. Any other may."""
     message = error.diag.message_primary or " ".join(str(error).split())
-    is_about_a_value = (error.pgcode or "").startswith("22")
-    return re.sub(r'(?s)".*"', '"..."', message) if is_about_a_value else message
+    if error.pgcode is None or error.pgcode.startswith(_ERRORS_WITHOUT_VALUES):
+        return kind(f"{place}: {message}")
+    return kind(f"{place} refused the rows ({type(error).__name__})", values=message)
+
+
+def _widened(name: str, column: _Column) -> tuple[str, str]:
+    """SQL for the column's value in a type that holds any value of its kind, and that type."""
+    if column.category == "N":
+        # As text, a float has the digits that it was given. The text of money has its currency's sign.
+        return f"{quote(name)}::{'numeric' if column.type == 'money' else 'text'}::numeric", "numeric"
+    if column.category == "T":
+        wide = "interval"
+    else:
+        wide = "time" if re.match(r"time\b", column.type) else "timestamptz"
+    return f"{quote(name)}::{wide}", wide
 
 
 class Postgres(Destination):
@@ -88,8 +134,9 @@ class Postgres(Destination):
                 is_committing = True
                 connection.commit()
         except psycopg2.Error as error:
-            kind = HeadraceError if is_committing else RefusedError
-            raise kind(f"{self.place}: {_cause(error)}") from None
+            # With no answer to the commit, the changes may have been stored.
+            is_in_doubt = is_committing and not isinstance(error, psycopg2.IntegrityError)
+            raise _failure(HeadraceError if is_in_doubt else RefusedError, self.place, error) from None
 
     def _copy(self, cursor: Any, rows: DuckDBPyRelation, table: str, changes: Changes) -> None:
         file = changes.scratch / "postgres.csv"
@@ -100,13 +147,35 @@ class Postgres(Destination):
             columns = ", ".join(map(quote, rows.columns))
             cursor.copy_expert(f"copy {table} ({columns}) from stdin (format csv)", content, size=2**18)
 
-    def _stage(self, cursor: Any, rows: DuckDBPyRelation, table: str, changes: Changes) -> list[str]:
-        """Returns conditions that match its rows with the target's. `=` uses an index, but misses null."""
-        columns = ", ".join(map(quote, rows.columns))
-        cursor.execute(
-            f"create temp table {table} on commit drop as select {columns} from {self._table} limit 0"
-        )
-        self._copy(cursor, rows, table, changes)
+    def _stage(
+        self, cursor: Any, rows: DuckDBPyRelation, table: str, present: dict[str, _Column], changes: Changes
+    ) -> list[str]:
+        """Copies the rows into a temporary table with the target's types. Refuses a value that those round.
+
+        Returns conditions that match its rows with the target's: `=` uses an index, but misses null.
+        """
+        # By a column that may round: the name of a second one, which gets the same values as text.
+        witnesses = {
+            name: f"_headrace_given_{place}"
+            for place, (name, kind) in enumerate(_types(rows).items())
+            if name in present
+            and present[name].category in _ROUNDING
+            and present[name].type != _SPELLED_OUT.get(kind, kind)
+        }
+        columns = [*map(quote, rows.columns), *(f"null::text as {witness}" for witness in witnesses.values())]
+        no_rows = f"select {', '.join(columns)} from {self._table} limit 0"
+        cursor.execute(f"create temp table {table} on commit drop as {no_rows}")
+        copies = (f"{quote(name)} as {witness}" for name, witness in witnesses.items())
+        self._copy(cursor, rows.project(", ".join(["*", *copies])), table, changes)
+        for name, witness in witnesses.items():
+            stored, wide = _widened(name, present[name])
+            cursor.execute(f"select {witness} from {table} where {stored} != {witness}::{wide} limit 1")
+            if rounded := cursor.fetchone():
+                raise RefusedError(
+                    f"{self.place}: the column {name} is {present[name].type}, which would round a value; "
+                    "give it a wider type, or round in the model",
+                    values=rounded[0],
+                )
         key = list(map(quote, changes.key))
         nulls = ", ".join(f"{name} is null" for name in key)
         cursor.execute(f"analyze {table}; select distinct {nulls} from {table}")
@@ -121,26 +190,28 @@ class Postgres(Destination):
     def _apply(self, cursor: Any, changes: Changes) -> None:
         table, types = self._table, _types(changes.upserts)
         cursor.execute(_SETTINGS)
-        cursor.execute(
-            "select attname from pg_attribute "
-            "where attrelid = to_regclass(%s) and attnum > 0 and not attisdropped",
-            [table],
-        )
-        if not (present := {name for (name,) in cursor.fetchall()}):
+        cursor.execute(_COLUMNS, [table])
+        present = {name: _Column(kind, category) for name, kind, category in cursor.fetchall()}
+        if not present:
             if changes.follows_others:
                 raise EmptiedError(f"{self.place} is gone")
             cursor.execute(f"create table {table} ({', '.join(f'{quote(n)} {k}' for n, k in types.items())})")
+            # A primary key would refuse a null in the key.
+            cursor.execute(f"alter table {table} replica identity full")
             self._copy(cursor, changes.upserts, table, changes)
             cursor.execute(f"create index on {table} ({', '.join(map(quote, changes.key))}); analyze {table}")
             return
+        cursor.execute(_NEEDS_IDENTITY, [table])
+        if cursor.rowcount:
+            cursor.execute(f"alter table {table} replica identity full")
         for name in [name for name in types if name not in present]:
             cursor.execute(f"alter table {table} add column {quote(name)} {types[name]}")
-        for same in self._stage(cursor, changes.deletes, "_headrace_deletes", changes):
+        for same in self._stage(cursor, changes.deletes, "_headrace_deletes", present, changes):
             cursor.execute(f"delete from {table} as old using _headrace_deletes as new where {same}")
         # An update, so that the application's own columns and foreign keys stay as they are.
         values = [f"{quote(name)} = new.{quote(name)}" for name in types if name not in changes.key]
         values += [f"{quote(name)} = default" for name in changes.former_columns if name in present]
-        for same in self._stage(cursor, changes.upserts, "_headrace_upserts", changes):
+        for same in self._stage(cursor, changes.upserts, "_headrace_upserts", present, changes):
             found = f"select new.ctid from _headrace_upserts as new join {table} as old on {same}"
             if values:
                 found = (
@@ -151,6 +222,5 @@ class Postgres(Destination):
                 f"with found (place) as ({found}) "
                 "delete from _headrace_upserts where ctid in (select place from found)"
             )
-        cursor.execute(
-            f"insert into {table} ({', '.join(map(quote, types))}) select * from _headrace_upserts"
-        )
+        columns = ", ".join(map(quote, types))
+        cursor.execute(f"insert into {table} ({columns}) select {columns} from _headrace_upserts")

@@ -42,6 +42,9 @@ class Segment(Destination):
         self.key, self._write_key = [settings.user_id], settings.write_key
         self._url = f"{settings.endpoint.rstrip('/').removesuffix('/v1/batch')}/v1/batch"
         self._host = urlsplit(self._url).netloc.rpartition("@")[2]
+        self._events_per_second = settings.events_per_second
+        # On the monotonic clock: when the next request may go.
+        self._next_request_at = 0.0
 
     @property
     def place(self) -> str:
@@ -74,23 +77,30 @@ class Segment(Destination):
             else:
                 yield event
 
-    def _bodies(self, events: Iterable[bytes]) -> Iterator[bytes]:
+    def _bodies(self, events: Iterable[bytes]) -> Iterator[tuple[bytes, int]]:
+        """Each request's body and how many events it has, which is at most one second's worth."""
+        most_events = min(_EVENTS, self._events_per_second)
         start, end = b'{"writeKey":' + orjson.dumps(self._write_key) + b',"batch":[', b"]}"
         batch: list[bytes] = []
         size = empty = len(start + end)
         for event in events:
-            if len(batch) == _EVENTS or size + len(event) + 1 > _REQUEST_BYTES:
-                yield start + b",".join(batch) + end
+            if len(batch) == most_events or size + len(event) + 1 > _REQUEST_BYTES:
+                yield start + b",".join(batch) + end, len(batch)
                 batch, size = [], empty
             batch.append(event)
             size += len(event) + 1
         if batch:
-            yield start + b",".join(batch) + end
+            yield start + b",".join(batch) + end, len(batch)
 
-    def _post(self, session: requests.Session, body: bytes) -> None:
+    def _keep_pace(self, events: int) -> None:
+        time.sleep(max(self._next_request_at - time.monotonic(), 0))
+        self._next_request_at = time.monotonic() + events / self._events_per_second
+
+    def _post(self, session: requests.Session, body: bytes, events: int) -> None:
         failures = 0
         for tries in range(1, _TRIES_WHEN_TOLD_TO_WAIT + 1):
             asked = None
+            self._keep_pace(events)
             try:
                 # A redirect would be followed by a GET with no events.
                 response = session.post(self._url, body, timeout=_TIMEOUT_SECONDS, allow_redirects=False)
@@ -115,5 +125,5 @@ class Segment(Destination):
         with requests.Session() as session:
             session.auth = self._write_key, ""
             session.headers["Content-Type"] = "application/json"
-            for body in self._bodies(self._events(changes)):
-                self._post(session, body)
+            for body, events in self._bodies(self._events(changes)):
+                self._post(session, body, events)
