@@ -1,6 +1,7 @@
 """Hands each stage the parts of a project that it uses, and says which assets have work."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,9 +11,10 @@ from headrace_assets.lake.extracted import ExtractedPages
 from headrace_assets.lake.ingest import Ingester
 from headrace_assets.lake.scanning import Scanner
 from headrace_assets.models.assembly import assemble
-from headrace_assets.models.graph import Graph, Key, last_good_graph
+from headrace_assets.models.graph import Graph, Key, Model, last_good_graph
 from headrace_assets.models.leftovers import leftovers
 from headrace_assets.models.progress import Progress
+from headrace_assets.publish.former_places import former_folders
 from headrace_assets.publish.publishing import Publisher
 from headrace_assets.raw.layout import tables_fed_by
 from headrace_assets.raw.loading import Loader
@@ -58,22 +60,44 @@ def progress(project: Project) -> Progress:
     return Progress(project.warehouse, last_good_graph(dbt), dbt.shared_fingerprint)
 
 
+def _people_columns(project: Project, model: Model) -> set[str]:
+    """The names under which a model may hold a person's id. `id` is one only in its own source's models."""
+    return {"visitor_id", "person_id"} | {
+        column
+        for name, source in project.config.sources.items()
+        for column in source.person
+        if column != "id" or name in model.table
+    }
+
+
 def publisher(project: Project) -> Publisher | None:
-    """BigQuery's readers block no one."""
+    """None on BigQuery, whose readers block no one, and if `serve` is null."""
     if not (project.config.serve and isinstance(project.warehouse, DuckDBWarehouse)):
         return None
-    return Publisher(project.warehouse, Path(project.location(project.config.serve)), project.environment)
+    return Publisher(
+        project.warehouse,
+        project.ledger,
+        project.config.serve,
+        project.location,
+        project.environment,
+        partial(_people_columns, project),
+    )
+
+
+def former_publications(project: Project) -> list[Path]:
+    """The folders of published marts that are left from earlier values of `serve`."""
+    current = publisher(project)
+    return former_folders(project.ledger, current.path if current else None, project.location)
 
 
 def handover(project: Project) -> Handover:
-    return Handover(publisher(project), project.exports, project.ledger)
+    return Handover(publisher(project), project.exports, project.ledger, project.warehouse)
 
 
 def exporter(project: Project) -> "Exporter":
     from headrace_assets.exports.exporting import Exporter
     from headrace_resources.destinations.opening import open_destination
 
-    declared = {column for source in project.config.sources.values() for column in source.person}
     return Exporter(
         project.exports,
         project.warehouse,
@@ -81,7 +105,7 @@ def exporter(project: Project) -> "Exporter":
         project.lake,
         lambda: progress(project),
         lambda settings: open_destination(settings, project.root, project.store),
-        people=frozenset(declared | {"visitor_id", "person_id"}),
+        partial(_people_columns, project),
     )
 
 

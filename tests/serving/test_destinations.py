@@ -4,11 +4,13 @@ import csv
 import hashlib
 import time
 from decimal import Decimal
+from types import SimpleNamespace
 
 import pyarrow.parquet
 import pytest
 
 from headrace_assets.exports.records import due_exports
+from headrace_resources.destinations import segment as segment_module
 from headrace_resources.destinations.segment import Segment
 from headrace_resources.errors import HeadraceError, UsageError
 from support.aws import Cloud
@@ -24,7 +26,7 @@ def send(marts, **options):
 @pytest.fixture
 def to_segment(marts, segment):
     def configure(**settings):
-        to = {"type": "segment", "write_key": WRITE_KEY, "endpoint": segment.url}
+        to = {"type": "segment", "write_key": WRITE_KEY, "endpoint": segment.url, "events_per_second": 10**6}
         marts.configure(serve=None, exports={"out": {"model": "items", "to": to} | settings})
 
     configure()
@@ -52,6 +54,20 @@ def test_every_size_limit_is_kept(marts, segment, to_segment, count, note):
     send(marts)
     assert (len(segment.held), segment.dropped) == (count, 0)
     assert 2 < len(segment.requests) < 6
+
+
+def test_events_are_paced_across_calls(marts, segment, monkeypatch):
+    to = {"type": "segment", "write_key": WRITE_KEY, "endpoint": segment.url}
+    marts.configure(serve=None, exports={"out": {"model": "items", "to": to}})
+    marts.build("items", items(900))
+    clock = SimpleNamespace(now=0.0)
+    clock.monotonic = lambda: clock.now
+    clock.sleep = lambda seconds: setattr(clock, "now", clock.now + seconds)
+    monkeypatch.setattr(segment_module, "time", clock)
+    monkeypatch.setattr(Segment, "rows_per_call", 500)
+    send(marts)
+    # 200, 200 and 100, then 200 and 200. Each waits for those before it.
+    assert (len(segment.held), len(segment.requests), clock.now) == (900, 5, 3.5)
 
 
 def test_a_row_that_is_too_large_fails_alone_until_it_is_mended(marts, segment, to_segment, monkeypatch):
@@ -172,6 +188,27 @@ def test_each_audience_follows_its_own_rules(marts):
     to_files(marts, ["id"], format="meta_audience")
     with pytest.raises(UsageError, match="an audience needs the column email"):
         send(marts)
+
+
+def test_meta_gets_the_code_of_a_us_state(marts):
+    places = [
+        ("New York", "US"),
+        (" CA", "us"),
+        ("Texas", None),
+        ("Georgia", "mx"),
+        ("New South Wales", "au"),
+    ]
+    rows = ", ".join(
+        f"({n}, '{n}@x.example', '{state}', {repr(country) if country else 'null'})"
+        for n, (state, country) in enumerate(places)
+    )
+    marts.build("items", f"from (values {rows}) as given(id, email, state, country)")
+    to_files(marts, format="meta_audience")
+    send(marts)
+    expected = ["ny", "ca", "tx", "georgia", "newsouthwales"]
+    assert {row["st"] for row in written(marts)} == {
+        hashlib.sha256(text.encode()).hexdigest() for text in expected
+    }
 
 
 def test_on_s3_nothing_of_the_state_is_on_local_disk(tmp_path, monkeypatch):

@@ -1,14 +1,17 @@
 import shutil
+import time
 from itertools import count
 from pathlib import Path
+from types import SimpleNamespace
 
 import duckdb
 import pytest
 
 from headrace_assets import stages
-from headrace_assets.publish import parquet_files
-from headrace_resources.errors import HeadraceError, UsageError
+from headrace_assets.publish import parquet_files, publications
+from headrace_resources.errors import HeadraceError, UsageError, in_full
 from headrace_resources.project import Project
+from support.backups import PUBLISHED, WAREHOUSE, backup
 from support.serving import Marts, items, killed
 from support.serving_trials import reading_through_updates
 
@@ -80,8 +83,9 @@ def test_a_mart_that_fails_stays_as_it_was_and_the_others_go_on(marts):
     for name in ("items", "others"):
         marts.change(name, delete="id = 0")
     marts.other("broken", "view", "select error('the value ''x''') as a from raw._marks")
-    with pytest.raises(HeadraceError, match=r"marts.broken was not published: .* the value '\.\.\.'"):
+    with pytest.raises(HeadraceError, match=r"marts\.broken was not published") as error:
         marts.settle(failing=["items"])
+    assert "the value" not in str(error.value) and "the value 'x'" in error.value.values
     counts = "select (select count(*) from marts.items), count(*) from marts.others"
     assert marts.served(counts) == [(100, 99)]
     del marts.nodes["model.headrace.broken"]
@@ -162,10 +166,115 @@ def test_what_was_deleted_or_moved_is_due_again(marts, tmp_path):
         marts.settle()
         assert marts.served(ALL) == marts.rows(ALL)
     marts.root = marts.root.rename(tmp_path / "moved")
-    marts.warehouse = marts.project.warehouse
+    marts.warehouse = Project.find(marts.root).warehouse
     assert is_due(marts)
     marts.settle()
     assert marts.served(ALL) == marts.rows(ALL)
+
+
+def test_every_schema_but_the_inner_ones_is_published(marts):
+    marts.build("items", items(3))
+    marts.other("finance.items", "table", "select 7 as total")
+    marts.other(
+        "finance.both",
+        "view",
+        "from warehouse.finance.items, (select count(*) from marts.items)",
+        ["items", "finance.items"],
+    )
+    marts.other("staging.hidden", "table", "select 1 as one")
+    marts.settle()
+    marts.change("items", items(1, 9))
+    marts.settle()
+    assert marts.served("from finance.both") == [(7, 4)]
+    listed = marts.served("select schema_name, view_name from duckdb_views() where not internal order by all")
+    assert listed == [("finance", "both"), ("finance", "items"), ("marts", "items")]
+    assert {file.parent.name for file in files(marts).values()} == {"items", "finance-46-items"}
+
+
+def test_a_mart_with_equal_rows_is_patched(marts):
+    marts.build("items", "select range // 3 as id, 'same' as note from range(900)", is_unique=False)
+    marts.settle()
+    marts.change("items", "select 1 as id, 'same' as note from range(2)", delete="id = 2")
+    marts.change("items", "select 5 as id, 'new' as note from range(4)")
+    marts.settle()
+    assert marts.served(ALL) == marts.rows(ALL)
+    assert len(list(min(marts.root.glob("data/dev/serve*/shown/*")).glob("items/rows-*"))) == 2
+
+
+@pytest.mark.parametrize("part", [WAREHOUSE, PUBLISHED])
+def test_readers_miss_nothing_after_a_restore(marts, part):
+    marts.build("items", items(500))
+    marts.settle()
+    restore = backup(marts.root, part)
+    marts.change("items", items(1, 1, salt=1))
+    marts.settle()
+    restore()
+    assert is_due(marts)
+    # In an older warehouse this gets the version number that the readers' publication has.
+    marts.change("items", items(1, 2, salt=2))
+    marts.settle()
+    assert marts.served(ALL) == marts.rows(ALL)
+    assert not is_due(marts)
+
+
+def test_a_restored_warehouse_is_not_published_until_it_has_caught_up(marts):
+    marts.build("items", items(5))
+    marts.settle()
+    restore = backup(marts.root, WAREHOUSE)
+    marts.change("items", delete="id = 0")
+    marts.settle()
+    restore()
+    marts.warehouse.execute(["delete from raw._marks where name like 'done:%'"])
+    marts.settle(failing=["items"])
+    assert marts.served("select count(*) from marts.items") == [(4,)]
+
+
+@pytest.mark.parametrize(("ahead", "is_seen_at_once"), [(600, False), (86400, True)])
+def test_an_update_made_while_the_clock_was_ahead(marts, monkeypatch, ahead, is_seen_at_once):
+    marts.build("items", items(5))
+    marts.settle()
+    marts.change("items", delete="id = 0")
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            publications, "time", SimpleNamespace(time=lambda: time.time() + ahead, sleep=time.sleep)
+        )
+        marts.settle()
+    assert (marts.served(ALL) == marts.rows(ALL)) == is_seen_at_once
+    assert is_due(marts)
+    marts.settle()
+    assert marts.served(ALL) == marts.rows(ALL)
+    assert not is_due(marts)
+
+
+def test_an_erasure_clears_a_mart_that_is_held_back_without_publishing_it(marts):
+    people = (
+        "from (values (1, 'sg', 'ann'), (2, 'au', 'ann'), (3, 'sg', 'bob')) as given(id, country, user_id)"
+    )
+    marts.build("items", people)
+    marts.build("orders", "from (values (1, 'Ann Street'), (2, 'Bob Street')) as given(id, address)")
+    marts.settle()
+    marts.change("items", "select 4 as id, 'sg', 'poison'", delete="id in (1, 3)")
+    marts.change("orders", "select 2 as id, 'poison'", delete="id = 1")
+    marts.list_as_erased("ann", ["sg"])
+    marts.settle(failing=["items", "orders"])
+    problems = stages.publisher(marts.project).publish(marts.progress(), anew=True)
+    assert [in_full(problem) for problem in problems] == []
+    assert marts.served(ALL) == [(2, "au", "ann"), (3, "sg", "bob")]
+    assert marts.served("from marts.orders") == [(2, "Bob Street")]
+    assert len(list(marts.root.glob("data/dev/serve*/*/*=*"))) == 1
+    marts.settle()
+    assert marts.served(ALL) == marts.rows(ALL)
+
+
+def test_an_earlier_serve_path_is_named_until_it_is_deleted(marts):
+    marts.build("items", items(1))
+    for setting in ("first.duckdb", "second.duckdb"):
+        marts.configure(serve=setting)
+        marts.settle()
+    assert stages.former_publications(marts.project) == [marts.root / "first.duckdb.files"]
+    shutil.rmtree(marts.root / "first.duckdb.files")
+    marts.configure(serve=None)
+    assert stages.former_publications(marts.project) == [marts.root / "second.duckdb.files"]
 
 
 def test_the_setting(marts):

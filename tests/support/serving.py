@@ -23,6 +23,7 @@ from headrace_assets.models.graph import Graph
 from headrace_assets.models.progress import Progress
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.layout import SHARED_TABLES
+from headrace_assets.raw.marks import CHECKED, DONE
 from headrace_resources.errors import HeadraceError
 from support.postgres import PASSWORD
 from support.projects import Sandbox
@@ -69,16 +70,22 @@ class Marts(Sandbox):
             "config": config,
         }
 
+    def _spec(self, name):
+        return self.nodes[f"model.headrace.{name}"]["config"]["meta"]["exact"]
+
     def _recording(self, name, generation, version):
         build = "(select coalesce(max(build), 0) + 1 from raw._builds)"
-        columns = "name, build, generation, version, repaired, inputs"
-        values = f"'{name}', {build}, '{generation}', {version}, 0, '{{}}'"
+        key = json.dumps(self._spec(name)["scope"])
+        columns = "name, build, generation, version, repaired, key_columns, inputs"
+        values = f"'{name}', {build}, '{generation}', {version}, 0, '{key}', '{{}}'"
         return f"insert into raw._builds ({columns}) select {values}"
 
-    def build(self, name, select, key=("id",), day=None):
-        """From nothing."""
+    def build(self, name, select, key=("id",), day=None, is_unique=True):
+        """From nothing. Changes are logged by `key`."""
         spec = {"scope": list(key), "day": day}
-        self._declare(name, materialized="exact", unique_key=list(key), meta={"exact": spec})
+        self._declare(
+            name, materialized="exact", unique_key=list(key) if is_unique else None, meta={"exact": spec}
+        )
         log = f"select *, 0::bigint as _surplus, 0::bigint as _version from marts.{name} limit 0"
         self.warehouse.execute(
             [
@@ -89,12 +96,20 @@ class Marts(Sandbox):
         )
 
     def other(self, name, kind, select, parents=(), **meta):
+        """`name` may begin with a schema."""
+        schema, table = name.split(".") if "." in name else ("marts", name)
         self._declare(name, parents, materialized=kind, meta=meta, sql=select)
-        self.warehouse.execute([f"create or replace {kind} marts.{name} as {select}"])
+        self.nodes[f"model.headrace.{name}"] |= {"alias": table, "schema": schema}
+        self.warehouse.execute(
+            [
+                f"create schema if not exists {schema}",
+                f"create or replace {kind} {schema}.{table} as {select}",
+            ]
+        )
 
     def change(self, name, rows=None, delete="false"):
         """`rows` replace those of their keys."""
-        key = self.nodes[f"model.headrace.{name}"]["config"]["unique_key"]
+        key = self._spec(name)["scope"]
         same = " and ".join(f"new.{column} is not distinct from old.{column}" for column in key)
         with self.warehouse.session(write=True):
             generation, version = bookkeeping.builds(self.warehouse)[name].position
@@ -113,18 +128,24 @@ class Marts(Sandbox):
     def progress(self):
         return Progress(self.warehouse, Graph({"nodes": self.nodes, "sources": {}}), "")
 
+    @property
+    def project(self):
+        """With one warehouse for all who ask, as in a command."""
+        project = super().project
+        vars(project)["warehouse"] = vars(self).setdefault("warehouse", project.warehouse)
+        return project
+
     def settle(self, failing=(), built=()):
         """The end of the models' step."""
         handover = stages.handover(self.project)
-        if handover.publisher:
-            handover.publisher._warehouse = self.warehouse
         with self.warehouse.session(write=True):
             progress = self.progress()
             passed = [model for model in progress.graph.tables if model.name not in failing]
-            marks = {f"done:{model.id}": progress.due_mark(model) for model in passed}
-            marks |= {
-                f"checked:{m.table}": progress.checked_mark(m) for m in passed if m.table in progress.builds
-            }
+            marks = {}
+            for model in passed:
+                marks |= DONE.of(model.id).set_to(progress.due_mark(model))
+                if model.materialized == "exact":
+                    marks |= CHECKED.of(model.log_name).set_to(progress.checked_now(model))
             progress.marks |= marks
             held = handover(progress, {f"model.headrace.{name}" for name in built})
             self.warehouse.execute(
@@ -136,13 +157,11 @@ class Marts(Sandbox):
         handover.require_success([])
 
     def export(self, name="out", **options):
-        exporter = replace(
-            stages.exporter(self.project), warehouse=self.warehouse, read_progress=self.progress
-        )
+        exporter = replace(stages.exporter(self.project), read_progress=self.progress)
         return exporter.send(name, **options)
 
-    def list_as_erased(self, user):
-        add_erased(self.project.ledger, hashes_of(user, []))
+    def list_as_erased(self, user, countries=None):
+        add_erased(self.project.ledger, hashes_of(user, [], countries))
 
     @property
     def serve(self):

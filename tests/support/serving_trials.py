@@ -75,7 +75,12 @@ def waves_kills_and_outages(root, database, segment, waves, size=300, seed=0):
     exports = {
         "postgres": {"type": "postgres", "url": database.url, "table": table},
         "files": {"type": "files", "path": "out"},
-        "segment": {"type": "segment", "write_key": WRITE_KEY, "endpoint": segment.url},
+        "segment": {
+            "type": "segment",
+            "write_key": WRITE_KEY,
+            "endpoint": segment.url,
+            "events_per_second": 10**6,
+        },
     }
     marts = Marts(root, exports={name: selection | {"to": to} for name, to in exports.items()})
 

@@ -1,13 +1,14 @@
 """Compares the rows that an export selects with those that its destination holds, in a local DuckDB."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from headrace_assets.exports.acknowledged import GONE, HASH, PEOPLE, ROW, Acknowledged, same_key
+from headrace_assets.exports.erased_rows import people_hashes
 from headrace_assets.exports.selecting import Selection
+from headrace_assets.exports.sent_keys import GONE, HASH, PEOPLE, ROW, SentKeys, same_key
 from headrace_assets.publish.parquet_files import copy, read_parquet
 from headrace_resources.duckdb_sql import quote
 from headrace_resources.errors import HeadraceError
@@ -17,37 +18,28 @@ PLACE = "_headrace_place"
 
 
 @dataclass(frozen=True)
-class Rows:
-    """In a file, numbered from 0 in PLACE."""
+class NumberedRows:
+    """Rows in a scratch file, numbered from 0 in the column PLACE."""
 
     sql: str
     count: int
 
-    @property
-    def none(self) -> "Rows":
-        return Rows(f"(from {self.sql} limit 0)", 0)
-
     @classmethod
-    def saved(cls, work: DuckDBPyConnection, select: str, file: Path) -> "Rows":
+    def saved(cls, work: DuckDBPyConnection, select: str, file: Path) -> "NumberedRows":
         return cls(
             read_parquet([file]),
             copy(work, f"select *, row_number() over () - 1 as {PLACE} from ({select})", file),
         )
 
 
-def _person(column: str) -> str:
-    """The start of the hash under which the erased list has each user and visitor."""
-    return f"('0x' || left(sha256('visitor:' || {quote(column)}::varchar), 16))::ubigint"
-
-
-def _row(selection: Selection) -> str:
-    return f"struct_pack({', '.join(f'{name} := {name}' for name in map(quote, selection.sent))})"
+def _row(columns: Iterable[str]) -> str:
+    return f"struct_pack({', '.join(f'{name} := {name}' for name in map(quote, columns))})"
 
 
 def view_of(
     work: DuckDBPyConnection, name: str, file: Path, selection: Selection, *, is_bigquery: bool
 ) -> None:
-    """BigQuery's times have a zone, where DuckDB's tables hold UTC with none."""
+    """A view of a saved file. BigQuery's times have a zone, where DuckDB's tables hold UTC with none."""
     source = read_parquet([file])
     columns = (
         f"{quote(column)}::timestamp as {quote(column)}"
@@ -65,9 +57,9 @@ def prepare_wanted(work: DuckDBPyConnection, selection: Selection, *, needs_key:
         has_key = " and ".join(f"coalesce({quote(name)}::varchar, '') != ''" for name in selection.key)
         if keyless := work.sql(f"select count(*) from selected where not ({has_key})").fetchall()[0][0]:
             notify(f"{keyless:,} rows of {selection.model.label} have no {key}, and are not sent.")
+    row_hash = f"md5_number_lower({_row(selection.sent)}::varchar)"
     work.execute(
-        f"create or replace view wanted as select *, md5_number_lower({_row(selection)}::varchar) as {HASH} "
-        f"from selected where {has_key}"
+        f"create or replace view wanted as select *, {row_hash} as {HASH} from selected where {has_key}"
     )
     repeated = f"select count(*) from (select {key} from wanted group by all having count(*) > 1)"
     if count := work.sql(repeated).fetchall()[0][0]:
@@ -81,36 +73,26 @@ def prepare_wanted(work: DuckDBPyConnection, selection: Selection, *, needs_key:
 
 def differences(
     work: DuckDBPyConnection, selection: Selection, held: str | None, folder: Path, *, resync: bool
-) -> tuple[Rows, Rows]:
+) -> tuple[NumberedRows, NumberedRows]:
     """The rows to write, and those of `held` to delete."""
-    people = f"[{', '.join(map(_person, selection.people))}]::ubigint[] as {PEOPLE}"
-    upserts = f"select {', '.join(map(quote, selection.sent))}, {HASH}, {people} from wanted"
+    people = people_hashes(selection.people, has_country="country" in selection.types)
+    upserts = f"select {', '.join(map(quote, selection.sent))}, {HASH}, {people} as {PEOPLE} from wanted"
     deletes = f"{upserts} where false"
     if held:
         same, key = same_key(selection.key, "wanted", "held"), ", ".join(map(quote, selection.key))
         work.execute(f"create or replace table held as select {key}, {HASH}, {PEOPLE} from {held}")
         deletes = f"from held anti join wanted on {same}"
-        upserts += "" if resync else f" anti join held on {same} and wanted.{HASH} = held.{HASH}"
-    return Rows.saved(work, upserts, folder / "upserts"), Rows.saved(work, deletes, folder / "deletes")
-
-
-def of_erased_people(
-    work: DuckDBPyConnection, deletes: Rows, key: list[str], erased: Collection[str], folder: Path
-) -> Rows:
-    starts = ", ".join(str(int(hashed[:16], 16)) for hashed in erased)
-    people = f"{PEOPLE} || [{', '.join(map(_person, key))}]"
-    theirs = (
-        f"select {PLACE} from (select {PLACE}, unnest({people}) as person from {deletes.sql}) "
-        f"where person in (select unnest([{starts}]::ubigint[]))"
-    )
-    return Rows.saved(
-        work, f"select * exclude ({PLACE}) from {deletes.sql} where {PLACE} in ({theirs})", folder / "erased"
+        if not resync:
+            upserts += f" anti join held on {same} and wanted.{HASH} = held.{HASH}"
+    return NumberedRows.saved(work, upserts, folder / "upserts"), NumberedRows.saved(
+        work, deletes, folder / "deletes"
     )
 
 
-def as_batch(selection: Selection, state: Acknowledged, upserts: str, deletes: str) -> str:
-    key = ", ".join(map(quote, state.record.key))
-    row = f", {_row(selection)} as {ROW}" if state.row_type else ""
+def as_key_file(sent: SentKeys, upserts: str, deletes: str) -> str:
+    """The select for the file that records these changes."""
+    key = ", ".join(map(quote, sent.record.key))
+    row = f", {_row(sent.record.columns)} as {ROW}" if sent.keeps_rows else ""
     return (
         f"select {key}, {HASH}, {PEOPLE}, false as {GONE}{row} from {upserts} "
         f"union all by name select {key}, {PEOPLE}, true as {GONE} from {deletes}"

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from headrace_assets.models.change_logs import Log, logged_key
+from headrace_assets.models.change_logs import ChangeLog
 from headrace_assets.publish.publications import GONE, ROW, Part, PublishedTable
 from headrace_resources.duckdb_sql import literal, literals, quote
 
@@ -15,7 +15,7 @@ _MOST_GONE = 0.25
 
 
 def storable(columns: dict[str, str]) -> str:
-    """A select list. Parquet would keep a 128-bit integer, such as any sum of integers, only as a float."""
+    """A select list that Parquet can store. It would keep a 128-bit integer, such as a sum, as a float."""
     wide = re.compile(r"(?<![\w\"'])U?HUGEINT\b")
     return ", ".join(
         f"cast({quote(name)} as {wide.sub('DECIMAL(38, 0)', kind)}) as {quote(name)}"
@@ -35,6 +35,13 @@ def copy(connection: DuckDBPyConnection, select: str, file: Path) -> int:
     return int(connection.execute(f"copy ({select}) to {literal(str(file))} ({options})").fetchall()[0][0])
 
 
+def published_rows(table: PublishedTable, folder: Path) -> str:
+    """SQL for the rows that readers see of a mart in this folder."""
+    files = read_parquet([folder / part.name for part in table.parts])
+    gone = read_parquet([folder / GONE])
+    return f"(select * exclude ({ROW}) from {files} as kept anti join {gone} as gone using ({ROW}))"
+
+
 def _write_part(connection: DuckDBPyConnection, select: str, first: int, folder: Path) -> Part:
     numbered = f"select *, row_number() over () + {first - 1} as {ROW} from ({select})"
     return Part(first=first, rows=copy(connection, numbered, folder / Part(first=first, rows=0).name))
@@ -47,7 +54,8 @@ def write_whole(
     return [_write_part(connection, f"select {storable(columns)} from {relation}", 0, folder)]
 
 
-def _replaced_rows(connection: DuckDBPyConnection, log: Log, files: str) -> str:
+def _replaced_rows(connection: DuckDBPyConnection, log: ChangeLog, files: str) -> str:
+    """SQL for the numbers of the published rows whose keys have changed."""
     on_days = "true"
     if log.model.day:
         day = quote(log.model.day)
@@ -55,18 +63,19 @@ def _replaced_rows(connection: DuckDBPyConnection, log: Log, files: str) -> str:
             f"select min({day})::varchar, max({day})::varchar, count({day}) < count(*) from {log.rows}"
         ).fetchall()
         on_days = "true" if has_nulls else f"{day} between {literal(first)} and {literal(last)}"
-    same = " and ".join(
-        f"kept.{name} is not distinct from logged.{name}" for name in map(quote, logged_key(log.model))
-    )
+    same = " and ".join(f"kept.{name} is not distinct from logged.{name}" for name in map(quote, log.key))
     return (
         f"select {ROW} from (from {files} where {on_days}) as kept semi join {log.rows} as logged on {same}"
     )
 
 
 def write_changes(
-    connection: DuckDBPyConnection, log: Log, last: PublishedTable, old: Path, folder: Path
+    connection: DuckDBPyConnection, log: ChangeLog, last: PublishedTable, old: Path, folder: Path
 ) -> list[Part] | None:
-    """None if the table is better written whole. Parts double, so a row is rewritten only a few times."""
+    """Adds a part with the changed rows. None if the mart is better written whole.
+
+    Small parts are merged into the new one, so parts double in size and a row is rewritten only a few times.
+    """
     if last.parts[0].rows <= SMALL_ROWS:
         return None
     relation = log.warehouse.relation(log.model.layer, log.model.table)

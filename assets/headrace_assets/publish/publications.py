@@ -40,18 +40,34 @@ class Part(BaseModel):
 
 
 class PublishedTable(BaseModel):
-    """Its rows are those of its parts, less the numbers in GONE. A view of other marts has only `sql`."""
+    """A mart's rows are those of its parts, less the numbers in GONE. A view of marts has only `sql`."""
 
+    layer: str = "marts"
+    # Changes with the mart's rows. It is empty if the warehouse may never have had them.
     stamp: str
     position: Position | None = None
     columns: dict[str, str] = {}
     parts: list[Part] = []
     sql: str | None = None
 
+    def without_position(self) -> "PublishedTable":
+        """The same mart, to be written whole when it is next published."""
+        return self.model_copy(update={"stamp": "", "position": None})
+
 
 class Manifest(BaseModel):
     environment: str = ""
+    token: str = ""
+    # By `published_name`.
     tables: dict[str, PublishedTable] = {}
+
+
+def folder_beside(serve: Path) -> Path:
+    return serve.with_name(f"{serve.name}.files")
+
+
+def published_name(layer: str, table: str) -> str:
+    return table if layer == "marts" else f"{layer}.{table}"
 
 
 def table_folder(name: str) -> str:
@@ -68,11 +84,11 @@ class Publications:
         self._shown, self._retired, self._aside = folder / SHOWN, folder / "retired", folder / "unfinished"
 
     def _known(self) -> list[Path]:
-        """Newest first."""
+        """The listed and the retired publications, newest first."""
         return sorted(self._shown.iterdir()) if self._shown.is_dir() else []
 
     def listed(self) -> list[Path]:
-        """Those that a new query finds."""
+        """The publications that a new query finds, newest first."""
         return [publication for publication in self._known() if not publication.is_symlink()]
 
     def newest(self) -> tuple[Path | None, Manifest]:
@@ -82,7 +98,7 @@ class Publications:
 
     @contextmanager
     def drafting(self) -> Iterator[Path]:
-        """Callers hold the writer lock."""
+        """Gives the folder for the next publication. Callers hold the writer lock."""
         shutil.rmtree(self._aside, ignore_errors=True)
         for folder in (draft := self._aside / "draft", self._shown, self._retired):
             folder.mkdir(parents=True, exist_ok=True)
@@ -97,10 +113,16 @@ class Publications:
             if path.is_dir() or path.stat().st_nlink == 1:
                 flush(path)
         self.wait_until_shown()
-        # After the clock was set back, these would hide the new one.
-        self._remove([found for found in self._known() if _beginning(found) > time.time()])
-        draft.rename(self._shown / f"{AGE}={FAR - int((time.time() + _NOTICE_SECONDS) * 1000):014}")
+        # These were made while the clock was ahead, and would hide the new one.
+        early = [found for found in self._known() if _beginning(found) > time.time()]
+        name = f"{AGE}={FAR - int((time.time() + _NOTICE_SECONDS) * 1000):014}"
+        self._remove([found for found in early if found.name == name])
+        draft.rename(self._shown / name)
         flush(self._shown)
+        self._remove([found for found in early if found.name != name])
+        self._retire_ended()
+
+    def _retire_ended(self) -> None:
         unused, known, now = [], self._known(), time.time()
         for place, publication in enumerate(known[2:], 2):
             if publication.is_symlink():
@@ -117,18 +139,22 @@ class Publications:
         publication.rename(self._retired / publication.name)
         link.rename(publication)
 
+    def is_ahead_of_clock(self) -> bool:
+        """Whether the newest publication was made while the clock was ahead."""
+        return any(_beginning(newest) > time.time() + 2 * _NOTICE_SECONDS for newest in self.listed()[:1])
+
     def wait_until_shown(self) -> None:
         for publication in self.listed()[:1]:
             time.sleep(min(max(0, _beginning(publication) - time.time() + 0.001), 2 * _NOTICE_SECONDS))
 
     def remove_earlier(self) -> None:
-        """Within `drafting`."""
+        """Removes all publications but the newest. Call it within `drafting`."""
         if earlier := self._known()[1:]:
             time.sleep(_NOTICE_SECONDS + _LAST_QUERIES_SECONDS)
         self._remove(earlier)
 
     def _remove(self, publications: list[Path]) -> None:
-        """Whole, so that no query finds a part of one. The end of `drafting` deletes them."""
+        """Moves publications away whole, so that no query finds a part. `drafting` then deletes them."""
         for publication in reversed(publications):
             publication.rename(self._aside / publication.name)
         for retired in list(self._retired.iterdir()):

@@ -6,23 +6,42 @@ from pathlib import Path
 
 import duckdb
 
-from headrace_assets.publish.publications import AGE, FAR, GONE, ROW, SHOWN, Manifest, table_folder
+from headrace_assets.publish.publications import (
+    AGE,
+    FAR,
+    GONE,
+    ROW,
+    SHOWN,
+    Manifest,
+    PublishedTable,
+    table_folder,
+)
 from headrace_resources.digests import digest
 from headrace_resources.duckdb_sql import literal, quote
 from headrace_resources.notices import notify
 from headrace_resources.stores.folder import flush
 
+# A publication that begins this long after a transaction did was made while the clock was ahead, and counts.
+_WRONG_CLOCK_MILLISECONDS = 3_600_000
 
-def _view(folder: Path, name: str, columns: list[str]) -> str:
+
+def _view(folder: Path, name: str, table: PublishedTable) -> str:
+    relation = f"{quote(table.layer)}.{quote(name.removeprefix(f'{table.layer}.'))}"
+    now = f"{FAR} - epoch_ms(now())"
+    has_begun = f"age >= {now} or age < {now} - {_WRONG_CLOCK_MILLISECONDS}"
     files = f"{glob.escape(str(folder))}/{SHOWN}/**/{table_folder(name)}"
     rows, gone = literal(f"{files}/rows-*.parquet"), literal(f"{files}/{GONE}")
     # DuckDB makes a column of each folder named like `a=b`.
-    ours = [ROW, AGE, *{found for found in re.findall(r"/([^/=]+)=", str(folder)) if found not in columns}]
+    ours = [
+        ROW,
+        AGE,
+        *{found for found in re.findall(r"/([^/=]+)=", str(folder)) if found not in table.columns},
+    ]
     # A semi join with `chosen` is the form from which DuckDB most often learns to skip the other folders.
     return f"""
-        create view marts.{quote(name)} as
+        create view {relation} as
         with chosen as (
-            select coalesce(min(age) filter (where age >= {FAR} - epoch_ms(now())), min(age)) as age
+            select coalesce(min(age) filter (where {has_begun}), min(age)) as age
             from (select regexp_extract(file, '{AGE}=(\\d+)', 1)::bigint as age from glob({gone}))
         )
         select kept.* exclude ({", ".join(map(quote, ours))})
@@ -39,37 +58,40 @@ def _view(folder: Path, name: str, columns: list[str]) -> str:
 
 class ViewsFile:
     def __init__(self, path: Path, folder: Path) -> None:
-        self._path, self._folder, self._note = path, folder, folder / "views.txt"
+        self._path, self._folder, self._version_file = path, folder, folder / "views.txt"
 
     def _statements(self, manifest: Manifest) -> dict[str, str]:
         return {
-            name: table.sql or _view(self._folder, name, list(table.columns))
-            for name, table in manifest.tables.items()
+            name: table.sql or _view(self._folder, name, table) for name, table in manifest.tables.items()
         }
 
     def _version(self, manifest: Manifest) -> str:
-        """The file also records each view's columns."""
+        """A digest of what the file holds, which includes each view's columns."""
         return digest(
             self._statements(manifest), [list(table.columns.items()) for table in manifest.tables.values()]
         )
 
     def is_current(self, manifest: Manifest) -> bool:
         return (
-            self._path.exists() and self._note.exists() and self._note.read_text() == self._version(manifest)
+            self._path.exists()
+            and self._version_file.exists()
+            and self._version_file.read_text() == self._version(manifest)
         )
 
     def write(self, manifest: Manifest, partial: Path) -> None:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
             # The drivers of BI tools lag behind.
             connection.execute(f"attach {literal(str(partial))} as serve (storage_version 'v1.0.0')")
-            connection.execute("use serve; create schema marts")
+            connection.execute("use serve")
+            for layer in {"marts", *(table.layer for table in manifest.tables.values())}:
+                connection.execute(f"create schema if not exists {quote(layer)}")
             for name, statement in self._statements(manifest).items():
                 try:
                     connection.execute(statement)
                 except (duckdb.CatalogException, duckdb.BinderException) as error:
                     cause = str(error).splitlines()[0]
-                    notify(f"{self._path.name} lacks the view marts.{name}; make it a table. {cause}")
+                    notify(f"{self._path.name} lacks the view {name}; make it a table. {cause}")
         flush(partial)
-        self._note.unlink(missing_ok=True)
+        self._version_file.unlink(missing_ok=True)
         partial.replace(self._path)
-        self._note.write_text(self._version(manifest))
+        self._version_file.write_text(self._version(manifest))

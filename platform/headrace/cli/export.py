@@ -11,10 +11,11 @@ from headrace.cli._output import print_rows
 from headrace.cli._running import running
 from headrace.run_configs import EXPORT_JOB, export_run_config
 from headrace_assets import stages
-from headrace_assets.exports.records import due_exports, offered
+from headrace_assets.exports.offers import offered
+from headrace_assets.exports.records import due_exports
 from headrace_assets.models.graph import last_good_graph
 from headrace_resources.config.base import suggestion
-from headrace_resources.errors import HeadraceError, UsageError
+from headrace_resources.errors import HeadraceError, UsageError, in_full
 from headrace_resources.project import Project
 
 app = typer.Typer()
@@ -50,7 +51,7 @@ def then_exports(project: Project, *, only_built: bool = False) -> Iterator[list
             if names:
                 _send(project, names)
         except HeadraceError as error:
-            warn(f"Error: {error}")
+            warn(f"Error: {in_full(error)}")
             failures.append(error)
 
     try:

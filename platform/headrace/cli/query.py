@@ -13,6 +13,7 @@ from headrace_resources.project import Project
 from headrace_resources.warehouse import Table
 
 app = typer.Typer()
+_NOT_MARTS = {"", "main", "information_schema", "pg_catalog", "raw", "staging", "intermediate"}
 
 
 def _reads_only_marts(sql: str) -> bool:
@@ -25,7 +26,7 @@ def _reads_only_marts(sql: str) -> bool:
         tables = [
             table for table in query.find_all(sqlglot.exp.Table) if table.db or table.name.lower() not in own
         ]
-        return bool(tables) and all(table.db.lower() == "marts" for table in tables)
+        return bool(tables) and all(table.db.lower() not in _NOT_MARTS for table in tables)
     return False
 
 

@@ -17,13 +17,13 @@ app = typer.Typer()
 
 def run_project(project: Project, select: list[str] | None = None) -> None:
     started = time.monotonic()
-    with project.ledger.writer_lock(notify):
+    # The exports come after the lock is freed, so that a slow destination holds up no other run.
+    with then_exports(project, only_built=bool(select)) as failed_exports, project.ledger.writer_lock(notify):
         is_extracted = extract(project, recorded=True)
         with progress("Starting"):
             scan = refresh_backlog(stages.scanner(project))
         report_unmatched(scan.unmatched)
-        with then_exports(project, only_built=bool(select)) as failed_exports:
-            bad_rows = update(project, select)
+        bad_rows = update(project, select)
     say(
         "Nothing new; every table is up to date."
         if bad_rows is None and is_extracted

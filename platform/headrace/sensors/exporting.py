@@ -5,8 +5,9 @@ import time
 from dagster import AssetKey, RunRequest, RunsFilter, SensorEvaluationContext, SensorResult
 
 from headrace.run_configs import EXPORT_JOB
-from headrace.runs import UNFINISHED, unfinished_updates
-from headrace_assets.exports.records import due_exports, offered
+from headrace.runs import UNFINISHED, own_runs, unfinished_updates
+from headrace_assets.exports.offers import offered
+from headrace_assets.exports.records import due_exports
 from headrace_resources.project import Project
 
 # For a run that fails before an export can note its try.
@@ -21,9 +22,9 @@ def export_tick(project: Project, context: SensorEvaluationContext, loaded: set[
         names = [name for name in names if project.exports[name].model in built]
     if not (keys := sorted(loaded.intersection(AssetKey(["exports", name]) for name in names))):
         return SensorResult(skip_reason="No export is due.")
-    if instance.get_run_ids(RunsFilter(job_name=EXPORT_JOB, statuses=UNFINISHED)):
+    if own_runs(instance, RunsFilter(job_name=EXPORT_JOB, statuses=UNFINISHED)):
         return SensorResult(skip_reason="An export is going already.")
-    for last in instance.get_run_records(RunsFilter(job_name=EXPORT_JOB), limit=1):
+    for last in own_runs(instance, RunsFilter(job_name=EXPORT_JOB), limit=1):
         if last.dagster_run.is_failure and time.time() < (last.end_time or 0) + _REST_SECONDS:
             return SensorResult(skip_reason="The last export has just failed.")
     return SensorResult(run_requests=[RunRequest(job_name=EXPORT_JOB, asset_selection=keys)])
