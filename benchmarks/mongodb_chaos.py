@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
 import conftest  # noqa: F401  (It keeps every client on loopback.)
-from headrace_assets.extract.feeds import Checkpoint, feeds
+from headrace_assets.extract.feeds import CHECKPOINT
 from support.mongodb import Server
 from support.projects import Sandbox
 
@@ -31,11 +31,11 @@ ITEMS = {
 # What `headrace ingest` does, over and over, with pages so small that a snapshot has thirty.
 EXTRACTOR = """
 from headrace.extraction import take_changes
-from headrace_assets.extract import reading
+from headrace_assets.extract import extracting, pages
 from headrace_resources import notices
 from headrace_resources.project import Project
 
-reading.PAGE_BYTES = 2000
+pages.PAGE_BYTES, extracting.CATCH_UP_SECONDS = 2500, 0
 with notices.listening(lambda level, text: print(text, flush=True)):
     while True:
         assert not take_changes(Project.find(), recorded=False)
@@ -77,7 +77,7 @@ def kill_one(sandbox, chance, figures):
         process.kill()
         said += process.stdout.readlines()
     figures.update(line.partition(": ")[2].partition(".")[0] for line in said if "new snapshot" in line)
-    place = Checkpoint.of(sandbox.project.ledger, feeds(sandbox.project.config)[0])
+    place = CHECKPOINT.of("extract/items/sg").read(sandbox.project.ledger)
     figures["kills in the stream" if place.snapshot_from is None else "kills in a snapshot"] += 1
 
 

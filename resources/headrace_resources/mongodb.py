@@ -1,11 +1,9 @@
 """Reads a MongoDB collection as raw BSON. It sends no write, and no error of its holds the password."""
 
-import os
 import re
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
@@ -16,6 +14,14 @@ from pymongo.client_session import ClientSession
 from pymongo.errors import ConnectionFailure, OperationFailure, PyMongoError
 from pymongo.read_concern import ReadConcern
 
+from headrace_resources.databases import (
+    Description,
+    StreamLostError,
+    is_plain_url,
+    note_outage,
+    raise_recent_outage,
+    with_variables,
+)
 from headrace_resources.digests import digest
 from headrace_resources.errors import HeadraceError
 
@@ -33,6 +39,14 @@ _DEFAULTS: dict[str, Any] = {
     "appname": "headrace",
 }
 _UNAUTHORIZED, _WRONG_PASSWORD = 13, 18
+# DocumentDB's code for what it lacks, which tells it behind a tunnel or another host name.
+_NOT_SUPPORTED = 303
+_DOCUMENTDB = (
+    "Amazon DocumentDB is not supported, since it lacks `cursor.min()`, which a snapshot needs; land its "
+    "changes with AWS DMS (preset: dms), or its dumps from mongodump"
+)
+# Earlier releases did not sort a snapshot through mongos. Their checkpoints lack this part.
+_SORTED_THROUGH_MONGOS = {"sharding sorted": "its snapshot through mongos may have skipped documents"}
 _STREAM_LOST = {
     136: "the oplog no longer reaches back to the last change that was read",
     286: "the oplog no longer reaches back to the last change that was read",
@@ -40,26 +54,17 @@ _STREAM_LOST = {
     10334: "a change is too large for the change stream",
 }
 _STALL_SECONDS = 60
-# A server that is down costs one timeout, not one for each of its collections.
-_DOWN_SECONDS = 10
-_down: dict[str, tuple[float, str]] = {}
 
 
-class StreamLostError(Exception):
-    """Changes were missed, and only a new snapshot can make up for them."""
-
-
-def _filled(uri: str) -> str:
-    try:
-        return re.sub(r"\$\{(\w+)\}", lambda found: os.environ[found[1].upper()], uri)
-    except KeyError as missing:
-        raise HeadraceError(f"the variable {missing.args[0]} is not set; export the URI in it") from None
+def _hosts(uri: str) -> str:
+    return re.split(r"[/?]", uri.partition("://")[2].rpartition("@")[2])[0]
 
 
 @cache
 def _client(uri: str) -> MongoClient[Any]:
-    # Misread, a part of the password would pass for a host or an option, which errors do name.
-    if re.fullmatch(r"mongodb(\+srv)?://([^/?@]*@)?[^@]*", uri):
+    if re.search(r"\.docdb(-elastic)?\.amazonaws\.com", _hosts(uri)):
+        raise HeadraceError(_DOCUMENTDB)
+    if is_plain_url(uri, r"mongodb(\+srv)?"):
         options = {name: value for name, value in _DEFAULTS.items() if name.lower() not in uri.lower()}
         with suppress(PyMongoError, ValueError):
             return MongoClient(uri, **options)
@@ -73,19 +78,11 @@ def _number(moment: Timestamp) -> int:
     return moment.time << 32 | moment.inc
 
 
-@dataclass(frozen=True)
-class Description:
-    # Changes when this is another collection, whatever its name.
-    identity: str
-    # False for a standalone server, a view and a time series.
-    has_stream: bool
-
-
 class Collection:
     """Each read sees at least what the one before it saw, and only what cannot be rolled back."""
 
     def __init__(self, uri: str, session: ClientSession, database: str, name: str) -> None:
-        self._hosts = re.split(r"[/?]", uri.partition("://")[2].rpartition("@")[2])[0]
+        self._hosts = _hosts(uri)
         self._session, self._database = session, session.client[database]
         self._latest = self._database.get_collection(name, RAW)
         self._settled = self._latest.with_options(read_concern=ReadConcern("majority"))
@@ -103,12 +100,17 @@ class Collection:
         )
 
     def describe(self) -> Description:
+        """A standalone server, a view and a time series have no stream."""
         found, hello = self._listed(self._latest.name), self._command("hello")
-        is_replicated = "setName" in hello or hello.get("msg") == "isdbgrid"
+        is_mongos = hello.get("msg") == "isdbgrid"
+        has_stream = (is_mongos or "setName" in hello) and found["type"] == "collection"
+        if is_mongos and has_stream:
+            # This asks every shard, so that `now` is past the writes that went through another mongos.
+            self._command("count", value=self._latest.name)
         identity = digest(
             self._hosts, hello.get("setName"), self._latest.full_name, repr(found["info"].get("uuid"))
         )
-        return Description(identity, is_replicated and found["type"] == "collection")
+        return Description(identity, has_stream, ("_id",), _SORTED_THROUGH_MONGOS if is_mongos else {})
 
     def now(self) -> int:
         """The time of the server's last write, as one number that orders them."""
@@ -120,14 +122,18 @@ class Collection:
             yield from filter(None, cursor)
 
     def batches_from(self, first: RawBSONDocument | None) -> Iterator[bytes]:
-        """In `_id` order. Unlike `$gte`, `min` goes on to ids of other types."""
-        with self._settled.find_raw_batches(hint=_BY_ID, session=self._session) as cursor:
+        """In `_id` order. Without the sort, mongos would hand on each shard's documents as they come."""
+        with self._settled.find_raw_batches(sort=_BY_ID, hint=_BY_ID, session=self._session) as cursor:
             if first is not None:
-                cursor.min([("_id", first["_id"])])
+                cursor.min([("_id", first["_id"])])  # Unlike `$gte`, it goes on to ids of other types.
             yield from filter(None, cursor)
 
     def ids(self) -> Iterator[RawBSONDocument]:
-        with self._settled.find({}, {"_id": 1}, hint=_BY_ID, session=self._session) as cursor:
+        with self._settled.find({}, {"_id": 1}, sort=_BY_ID, hint=_BY_ID, session=self._session) as cursor:
+            yield from cursor
+
+    def with_ids(self, ids: list[Any]) -> Iterator[RawBSONDocument]:
+        with self._settled.find({"_id": {"$in": ids}}, session=self._session) as cursor:
             yield from cursor
 
     def changes(self, since: int, until: int) -> Iterator[tuple[int, RawBSONDocument | None]]:
@@ -179,22 +185,20 @@ class Collection:
 
 @contextmanager
 def opened(uri: str, database: str, name: str) -> Iterator[Collection]:
-    uri = _filled(uri)
-    until, cause = _down.get(uri, (0, ""))
+    raise_recent_outage(uri := with_variables(uri))
     try:
-        if time.monotonic() >= until:
-            with _client(uri).start_session(causal_consistency=True) as session:
-                yield Collection(uri, session, database, name)
-            return
+        with _client(uri).start_session(causal_consistency=True) as session:
+            yield Collection(uri, session, database, name)
     except ConnectionFailure as error:
-        cause = f"cannot reach MongoDB: {re.split(r' [(]configured|, Timeout:', str(error))[0]}"
-        _down[uri] = time.monotonic() + _DOWN_SECONDS, cause
+        cause = re.split(r" [(]configured|, Timeout:", str(error))[0]
+        raise note_outage(uri, f"cannot reach MongoDB: {cause}") from None
     except OperationFailure as error:
         # The server's own words may quote the command, and with it a document's id.
         cause = {
             _UNAUTHORIZED: f"MongoDB refuses to read {name}; give a user with `read` on {database}",
             _WRONG_PASSWORD: "MongoDB refuses the login; check the URI's user, password and authSource",
+            _NOT_SUPPORTED: _DOCUMENTDB,
         }.get(error.code or 0, f"MongoDB answered {(error.details or {}).get('codeName')} ({error.code})")
+        raise HeadraceError(cause) from None
     except PyMongoError as error:
-        cause = f"cannot use {database}.{name}: {error}"
-    raise HeadraceError(cause)
+        raise HeadraceError(f"cannot use {database}.{name}", values=str(error)) from None

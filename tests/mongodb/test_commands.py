@@ -9,7 +9,7 @@ from dagster import AssetKey, build_sensor_context
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.lag import watch_lag
 from headrace.instance import open_instance
-from headrace_assets.extract.feeds import Health
+from headrace_assets.extract.feeds import HEALTH, FeedHealth
 from support.aws import cloud as cloud
 from support.daemon import Daemon, is_idle
 from support.mongodb import PASSWORD
@@ -95,7 +95,7 @@ def test_the_daemon_takes_changes_in_with_the_lake_on_s3_and_never_writes_to_lan
 def test_lag_is_alerted_on_with_its_cause_until_it_ends(shop):
     incidents, feed = Incidents(), shop.extractor.feed
     shop.items.drop()
-    Health(current_at=Health().current_at - 3600).save(shop.project.ledger, feed)
+    HEALTH.of(feed.name).write(shop.project.ledger, FeedHealth(current_at=FeedHealth().current_at - 3600))
     assert shop.work() == ["BLOCKED"]
     watch_lag(shop.project, build_sensor_context(), incidents)
     shop.items.insert_one({})

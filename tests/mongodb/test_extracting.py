@@ -7,22 +7,17 @@ from decimal import Decimal
 import pytest
 from bson import Binary, DatetimeMS, Decimal128, ObjectId
 
-from headrace.doctor import examine
-from headrace_assets.extract import reading
-from headrace_assets.extract.feeds import Checkpoint
+from headrace_assets.extract import pages
+from headrace_assets.extract.feeds import CHECKPOINT
+from headrace_assets.extract.mongodb_reader import MongoReader
 from headrace_assets.lake.extracted import ExtractedPages
 from headrace_resources.errors import HeadraceError
+from headrace_resources.mongodb import opened
 from support.mongodb import PASSWORD, Server
 
 
 def numbered(count, start=0):
     return [{"_id": number, "n": number} for number in range(start, start + count)]
-
-
-@pytest.fixture
-def small_pages(monkeypatch):
-    """A snapshot's page is then the server's first batch of 101 documents, and a page of changes a few."""
-    monkeypatch.setattr(reading, "PAGE_BYTES", 200)
 
 
 def test_a_snapshot_once_and_then_only_changes(shop):
@@ -39,10 +34,10 @@ def test_a_snapshot_once_and_then_only_changes(shop):
 def test_a_quiet_collections_place_follows_the_servers_clock(shop, server):
     shop.extract()
     server.admin.other.things.insert_one({})
-    with shop.extractor.feed.open() as collection:
+    with opened(server.uri, "shop_sg", "items") as collection:
         written = collection.now()
         assert shop.work() == []
-        assert written <= Checkpoint.of(shop.project.ledger, shop.extractor.feed).at <= collection.now()
+        assert written <= CHECKPOINT.of("extract/items/sg").read(shop.project.ledger).at <= collection.now()
 
 
 def test_values_and_documents_near_16_mb_arrive_and_a_bad_change_is_a_reject(shop):
@@ -89,10 +84,11 @@ def test_a_killed_snapshot_of_mixed_ids_resumes_where_it_stopped(shop, small_pag
         patch.setattr(ExtractedPages, "add", lambda *page: add(*page) if next(calls) < 2 else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             shop.extract()
-    last = list(shop.items.find().sort("_id"))[200]["_id"]
+    taken = len(shop.table())
+    last = list(shop.items.find().sort("_id"))[taken - 1]["_id"]
     assert last not in shop.project.ledger.note("extract/items/sg")
     shop.items.delete_one({"_id": last})
-    assert 159 < shop.extract() < 190
+    assert len(ids) - taken < shop.extract() <= len(ids) - taken + pages.LANDMARKS
     shop.assert_mirrored()
 
 
@@ -147,7 +143,7 @@ def test_a_missing_collection_keeps_its_rows_and_a_replaced_one_loses_what_is_go
     shop.assert_mirrored()
     assert [said.partition(": ")[2].partition(".")[0] for said in shop.said] == [
         "the collection went through a rename",
-        *["the collection was replaced, or is on another server"] * 2,
+        *["it was replaced, or is on another server"] * 2,
     ]
 
 
@@ -164,7 +160,7 @@ def test_a_lost_oplog_and_another_server_are_healed_and_doctor_warns(shop, tmp_p
         shop.assert_mirrored()
         assert "another server" in shop.said[0]
         assert "the oplog no longer reaches back" in shop.said[1]
-        assert "the oplog holds under 24 hours" in doctor(shop)[0]
+        assert "the oplog holds under 24 hours" in shop.doctor()[0]
 
 
 @pytest.mark.parametrize("kind", ["standalone", "view"])
@@ -190,21 +186,17 @@ def test_what_has_no_stream_gets_whole_snapshots_on_a_schedule(server, make_shop
 
 def test_two_extractors_do_not_overwrite_each_other(shop, small_pages, monkeypatch):
     shop.items.insert_many(numbered(300))
-    snapshot_page = reading.snapshot_page
+    snapshot_page = MongoReader._page_after
 
     def overtaken(*arguments):
         page = snapshot_page(*arguments)
-        monkeypatch.setattr(reading, "snapshot_page", snapshot_page)
+        monkeypatch.setattr(MongoReader, "_page_after", snapshot_page)
         shop.items.update_many({"_id": {"$lt": 3}}, {"$set": {"n": -1}})
         shop.extract()
         return page
 
-    monkeypatch.setattr(reading, "snapshot_page", overtaken)
+    monkeypatch.setattr(MongoReader, "_page_after", overtaken)
     shop.assert_mirrored()
-
-
-def doctor(shop):
-    return next(found.problems for found in examine(shop.project) if found.part == "extract/items/sg")
 
 
 @pytest.mark.parametrize(
@@ -219,8 +211,8 @@ def doctor(shop):
     ],
 )
 def test_doctor_names_the_fault_and_never_the_password(shop, server, monkeypatch, uri, words):
-    assert doctor(shop) == []
+    assert shop.doctor() == []
     monkeypatch.setenv("MONGO_URI", uri.format(host=server.host, password=PASSWORD))
-    (problem,) = doctor(shop)
+    (problem,) = shop.doctor()
     assert words in problem
     assert PASSWORD not in problem

@@ -1,8 +1,8 @@
-"""A throwaway MongoDB on loopback, from tests/mongodb/install."""
+"""Throwaway MongoDB servers on loopback, from tests/mongodb/install."""
 
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pymongo
@@ -89,3 +89,66 @@ class Server:
                 return oplog.find_one(projection=["ts"], sort=[("$natural", 1)])["ts"].time > newest.time + 1
 
         until(has_left)
+
+
+class Cluster:
+    """Replica sets with no logins. `sizes` gives the members of each, and several sets become shards."""
+
+    def __init__(self, folder, *sizes):
+        self.folder, self._sizes, self._stack = Path(folder), sizes, ExitStack()
+        self.processes = {}
+
+    def _start(self, program, *options):
+        port = free_port()
+        (folder := self.folder / str(port)).mkdir(parents=True)
+        command = [MONGOD.with_name(program), "--bind_ip", "127.0.0.1", "--port", str(port), "--nounixsocket"]
+        command += [
+            "--logpath",
+            folder / "log",
+            "--setParameter",
+            "diagnosticDataCollectionEnabled=0",
+            *options,
+        ]
+        if program == "mongod":
+            command += ["--dbpath", folder, "--wiredTigerCacheSizeGB", "0.25", "--oplogSize", "50"]
+            # A change stream over shards moves on only when every shard writes, and an idle one does so late.
+            command += ["--setParameter", "periodicNoopIntervalSecs=1"]
+        process = self.processes[f"127.0.0.1:{port}"] = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        self._stack.callback(process.wait)
+        self._stack.callback(process.kill)
+        return f"127.0.0.1:{port}"
+
+    def _client(self, address, **options):
+        return self._stack.enter_context(
+            pymongo.MongoClient(address, serverSelectionTimeoutMS=120_000, **options)
+        )
+
+    def _replica_set(self, name, size, *options):
+        hosts = [self._start("mongod", "--replSet", name, *options) for _ in range(size)]
+        members = [self._client(host, directConnection=True).admin for host in hosts]
+        for member in members:
+            member.command("ping")
+        config = {"_id": name, "members": [{"_id": n, "host": host} for n, host in enumerate(hosts)]}
+        members[0].command("replSetInitiate", config | {"settings": {"electionTimeoutMillis": 3000}})
+        until(lambda: any(member.command("hello")["isWritablePrimary"] for member in members))
+        return ",".join(hosts)
+
+    def __enter__(self):
+        try:
+            if len(self._sizes) == 1:
+                self.uri = f"mongodb://{self._replica_set('rs0', *self._sizes)}/?replicaSet=rs0"
+                self.admin = self._client(self.uri, w="majority")
+                return self
+            config = self._replica_set("config", 1, "--configsvr")
+            self.uri = f"mongodb://{self._start('mongos', '--configdb', f'config/{config}')}/"
+            self.admin = self._client(self.uri)
+            for number, size in enumerate(self._sizes):
+                name = f"shard{number}"
+                self.admin.admin.command("addShard", f"{name}/{self._replica_set(name, size, '--shardsvr')}")
+        except BaseException:
+            self._stack.close()
+            raise
+        return self
+
+    def __exit__(self, *_):
+        self._stack.close()

@@ -1,38 +1,29 @@
-"""Keeps the lake equal to a collection.
+"""Keeps the lake equal to a collection or table.
 
-The stream starts before the snapshot and is read between its pages, so whatever changes under the snapshot
-is delivered again after it. A page reaches the ledger before its checkpoint, so a kill only repeats rows.
+The stream starts before the snapshot and is read after it, so whatever changes under the snapshot is
+delivered again. A page reaches the ledger before its checkpoint, so a kill only repeats rows.
 """
 
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC, datetime
 from enum import Enum, auto
-from typing import Any, Protocol
+from typing import Any
 
-from headrace_assets.extract import reading
-from headrace_assets.extract.feeds import Checkpoint, Feed, Health
-from headrace_resources.errors import HeadraceError, without_values
+from headrace_assets.extract.feeds import CHECKPOINT, HEALTH, Checkpoint, Feed, FeedHealth, health_of
+from headrace_assets.extract.pages import Page, PageStore, Reader, cut_by_content
+from headrace_assets.extract.slots import remember_slot
+from headrace_resources.config.live import MongoSettings, PostgresSettings
+from headrace_resources.databases import Description, StreamLostError
+from headrace_resources.errors import HeadraceError
 from headrace_resources.ledger import Ledger
-from headrace_resources.mongodb import Collection, Description, StreamLostError
 from headrace_resources.notices import notify, summarize
 
 _MOST_SNAPSHOTS = 3
-
-
-class Pages(Protocol):
-    """The next stage. It is called under the writer lock, which keeps erasures and loads out."""
-
-    def add(self, feed: Feed, number: int, day: str, page: list[bytes]) -> int:
-        """Returns the rows."""
-
-    def numbers_by_content(self, feed: Feed) -> dict[str, int]: ...
-
-    def content_of(self, page: list[bytes]) -> str: ...
-
-    def withdraw(self, feed: Feed, before: int, sparing: Iterable[int] = ()) -> None: ...
+# A snapshot stops this often to read the stream, which the server keeps only so long.
+CATCH_UP_SECONDS = 60
 
 
 class Work(Enum):
@@ -51,158 +42,215 @@ def _do_not_wait(_: str) -> None:
     raise _OvertakenError
 
 
+def open_reader(feed: Feed, ledger: Ledger) -> AbstractContextManager[Reader]:
+    """Each driver is imported only by a project that uses it."""
+    if isinstance(feed.settings, PostgresSettings):
+        from headrace_assets.extract.postgres_reader import open_postgres
+
+        return open_postgres(feed, feed.settings, ledger)
+    from headrace_assets.extract.mongodb_reader import open_mongodb
+
+    assert isinstance(feed.settings, MongoSettings)
+    return open_mongodb(feed.settings, deletes=feed.deletes)
+
+
+def _unseen_change(place: Checkpoint, found: Description) -> str | None:
+    """What has changed the records since the checkpoint, with no word of it in the stream."""
+    if place.identity != found.identity:
+        return "it was replaced, or is on another server"
+    if gone := [part for part in place.parts if part not in found.parts]:
+        return f"{gone[0].rpartition(' ')[0]} has changed"
+    known = set(place.parts)
+    return next((cause for part, cause in found.parts.items() if cause and part not in known), None)
+
+
 class Extractor:
-    def __init__(self, feed: Feed, ledger: Ledger, pages: Pages) -> None:
+    def __init__(self, feed: Feed, ledger: Ledger, pages: PageStore) -> None:
         self.feed, self._ledger, self._pages = feed, ledger, pages
+        self._checkpoint, self._health = CHECKPOINT.of(feed.name), HEALTH.of(feed.name)
         self._place, self._rows = Checkpoint(), 0
-        self._idle: reading.Changes | None = None
+        # Where the checkpoint may move after a look that found nothing.
+        self._idle_place: dict[str, Any] = {}
 
     @contextmanager
-    def _committing(self, *, wait: bool = True, **moved: Any) -> Iterator[None]:
+    def _committing(self, *, wait: bool = True) -> Iterator[dict[str, Any]]:
+        """The block fills in how the checkpoint moves."""
         with self._ledger.writer_lock(
             lambda said: notify(said, passing=True) if wait else _do_not_wait(said)
         ):
-            if Checkpoint.of(self._ledger, self.feed) != self._place:
+            if self._checkpoint.read(self._ledger) != self._place:
                 raise _OvertakenError
-            yield
-            self._place = self._place.model_copy(update=moved)
-            self._ledger.set_note(self.feed.name, self._place.model_dump_json())
+            moved: dict[str, Any] = {}
+            yield moved
+            if (place := self._place.model_copy(update=moved)) != self._place:
+                self._checkpoint.write(self._ledger, place)
+                self._place = place
 
-    def _move(self, **moved: Any) -> None:
-        with self._committing(**moved):
-            pass
-
-    def _deliver(self, page: list[bytes], **moved: Any) -> None:
+    def _deliver(self, page: Page, **place: Any) -> None:
         number, day = self._place.page, max(datetime.now(UTC).date().isoformat(), self._place.day)
-        with self._committing(page=number + bool(page), day=day, **moved):
+        with self._committing() as moved:
+            moved.update(place)
             if page:
                 self._rows += self._pages.add(self.feed, number, day, page)
-                notify(f"Extracted {self._rows:,} documents for {self.feed.name}", passing=True)
+                moved.update(page=number + 1, day=day)
+                notify(f"Extracted {self._rows:,} records for {self.feed.name}", passing=True)
 
-    def _begin_snapshot(self, collection: Collection, found: Description) -> None:
-        first = self._place.page + 1  # A killed run may have left a page that the checkpoint lacks.
-        at = collection.now() + 1 if found.has_stream else 0
-        self._move(identity=found.identity, page=first, at=at, seen=0, landmarks=(), snapshot_from=first)
+    def _begin_snapshot(self, reader: Reader, found: Description) -> None:
+        with self._committing() as moved:
+            remember_slot(self._ledger, self.feed, found.slot)
+            moved.update(slot=found.slot)
+        start = reader.begin_stream() if found.has_stream else None
+        with self._committing() as moved:
+            last_page, last_day = self._pages.salvage(self.feed)
+            first = max(self._place.page, last_page) + 1
+            moved.update(identity=found.identity, parts=tuple(found.parts))
+            moved.update(page=first, day=max(self._place.day, last_day), snapshot_from=first, landmarks=())
+            moved.update(at=start.at if start else 0, seen=start.seen if start else 0)
 
-    def _end_snapshot(self, collection: Collection, sparing: Iterable[int] = ()) -> None:
+    def _end_snapshot(self, reader: Reader, sparing: Iterable[int] = ()) -> None:
         """Only now do the earlier rows go, and with them what was deleted unseen."""
-        if collection.describe().identity != self._place.identity:  # It would have looked like the end.
-            raise StreamLostError("the collection was replaced")
-        with self._committing(snapshot_from=None, landmarks=()):
+        # A table that was replaced or emptied meanwhile would have looked like the snapshot's end.
+        if cause := _unseen_change(self._place, reader.describe()):
+            raise StreamLostError(cause)
+        with self._committing() as moved:
             if self.feed.deletes:
                 self._pages.withdraw(self.feed, self._place.snapshot_from or 0, sparing)
+            moved.update(snapshot_from=None, landmarks=())
 
-    def _changes(self, collection: Collection, page_bytes: int | None = None) -> Iterator[reading.Changes]:
-        at, seen = self._place.at, self._place.seen
-        return reading.change_pages(collection, at, seen, deletes=self.feed.deletes, page_bytes=page_bytes)
+    def _catch_up(self, reader: Reader, as_of: float) -> None:
+        for page in reader.changes(self._place.at, self._place.seen, as_of):
+            self._deliver(page.records, at=page.at, seen=page.seen)
 
-    def _catch_up(self, collection: Collection) -> float:
+    def _read_snapshot_for_a_while(self, reader: Reader) -> bool:
+        """Returns whether it reached the end."""
+        deadline = time.monotonic() + CATCH_UP_SECONDS
+        for page in reader.snapshot(self._place.landmarks):
+            self._deliver(page.records, landmarks=page.landmarks)
+            if time.monotonic() >= deadline:
+                return False
+        return True
+
+    def _follow(self, reader: Reader, as_of: float) -> float:
         """Returns the time up to which it has read."""
-        began = time.time()
-        for changes in self._changes(collection):
-            self._deliver(changes.documents, at=changes.at, seen=changes.seen)
-        return began
+        self._catch_up(reader, as_of)
+        while self._place.snapshot_from is not None:
+            is_read = self._read_snapshot_for_a_while(reader)
+            self._catch_up(reader, as_of := time.time())
+            if is_read:
+                self._end_snapshot(reader)
+        return as_of
 
-    def _follow(self, collection: Collection) -> float:
-        current_at = self._catch_up(collection)
-        if self._place.snapshot_from is not None:
-            after = reading.find_landmark(collection, self._place.landmarks)
-            while (read := reading.snapshot_page(collection, after))[0]:
-                page, last = read
-                self._deliver(page, landmarks=tuple(map(reading.landmark, last)))
-                after = last[-1]
-                self._catch_up(collection)  # Else a long snapshot would outlast the oplog.
-            current_at = self._catch_up(collection)
-            self._end_snapshot(collection)
-        return current_at
-
-    def _copy(self, collection: Collection) -> float:
+    def _copy(self, reader: Reader) -> float:
         """With no stream to mend it, a snapshot is read in one go. Pages that did not change stay."""
-        began, batches, unchanged = time.time(), collection.batches(), []
-        known = self._pages.numbers_by_content(self.feed)
-        while page := reading.page_of(batches):
+        began, known, unchanged = time.time(), self._pages.numbers_by_content(self.feed), []
+        for page in cut_by_content(reader.records()):
             if (number := known.get(self._pages.content_of(page))) is None:
                 self._deliver(page)
             else:
                 unchanged.append(number)
-        self._end_snapshot(collection, unchanged)
+        self._end_snapshot(reader, unchanged)
         return began
 
-    def _extract(self, collection: Collection) -> Health:
+    def _audit(self, found: Description) -> None:
+        with self._committing():
+            while hidden := self._pages.audit(self.feed, self._place.page, found.key_fields):
+                self._deliver(hidden)
+
+    def _loss(self, found: Description) -> str | None:
+        """Why the pages and the stream no longer add up to the records."""
+        with self._committing() as moved:
+            if not self._pages.is_whole(self.feed, self._place.page):
+                return "the lake and the ledger differ in its pages, as after a restore"
+            if self._place.identity and (cause := _unseen_change(self._place, found)):
+                return cause
+            moved.update(parts=tuple(found.parts))
+        return None
+
+    def _extract(self, reader: Reader, as_of: float) -> FeedHealth:
         lost, snapshots = None, 0
         while True:
-            self._place, found = Checkpoint.of(self._ledger, self.feed), collection.describe()
-            if self._place.identity not in ("", found.identity):
-                lost = lost or "the collection was replaced, or is on another server"
+            self._place, found = self._checkpoint.read(self._ledger), reader.describe()
             try:
+                if lost := lost or self._loss(found):
+                    notify(f"{self.feed.name}: {lost}. Taking a new snapshot, and removing what is gone.")
                 if lost or not self._place.identity or not found.has_stream:
-                    if lost:
-                        notify(f"{self.feed.name}: {lost}. Taking a new snapshot, and removing what is gone.")
-                    self._begin_snapshot(collection, found)
-                current_at = self._follow(collection) if found.has_stream else self._copy(collection)
-                return Health(current_at=current_at, has_stream=found.has_stream)
+                    self._begin_snapshot(reader, found)
+                current_at = self._follow(reader, as_of) if found.has_stream else self._copy(reader)
+                self._audit(found)
+                return FeedHealth(current_at=current_at, has_stream=found.has_stream)
             except _OvertakenError:
                 if not found.has_stream:  # Starting again would in turn overtake the other.
                     raise HeadraceError("another run is taking a snapshot of it") from None
                 lost = None
             except StreamLostError as error:
-                lost, snapshots = str(error), snapshots + 1
-                if snapshots > _MOST_SNAPSHOTS:
+                # A run that has moved the checkpoint has moved the slot too, and that is no loss.
+                lost = str(error) if self._checkpoint.read(self._ledger) == self._place else None
+                if (snapshots := snapshots + bool(lost)) > _MOST_SNAPSHOTS:
                     raise HeadraceError(f"gave up after {_MOST_SNAPSHOTS} snapshots: {lost}") from None
 
     @contextmanager
-    def _opened(self) -> Iterator[Collection]:
-        health = Health.of(self._ledger, self.feed)
+    def _opened(self) -> Iterator[Reader]:
+        health = health_of(self._ledger, self.feed)
         try:
-            with self.feed.open() as collection:
-                yield collection
+            with open_reader(self.feed, self._ledger) as reader:
+                yield reader
         except HeadraceError as error:
-            cause = without_values(str(error))
-            health.model_copy(update={"error": cause}).save(self._ledger, self.feed)
-            raise HeadraceError(f"{self.feed.name}: {cause}") from None
+            self._health.write(self._ledger, health.model_copy(update={"error": str(error)}))
+            raise HeadraceError(f"{self.feed.name}: {error}", values=error.values) from None
 
-    def extract(self) -> int:
-        """Takes in all that the collection has now. Returns the rows."""
-        with self._opened() as collection:
-            self._extract(collection).save(self._ledger, self.feed)
-        summarize(f"Extracted {self._rows:,} documents and deletions for {self.feed.name}.")
+    def extract(self, as_of: float | None = None) -> int:
+        """Takes in all that the database had at the time `as_of`, or has now. Returns the rows.
+
+        Tables that are given the same time share one reading of their slot.
+        """
+        with self._opened() as reader:
+            health = self._extract(reader, as_of or time.time())
+        self._health.write(self._ledger, health)
+        how = "" if health.has_stream else ", from a whole snapshot, since it has no stream of changes"
+        summarize(f"Extracted {self._rows:,} records and deletions for {self.feed.name}{how}.")
         return self._rows
 
-    def look(self, *, on_schedule: bool) -> Work:
-        """Reads one change at most. Off schedule, what has no stream is always due."""
-        self._place, self._idle, began = Checkpoint.of(self._ledger, self.feed), None, time.time()
+    def _work(self, reader: Reader, as_of: float, *, on_schedule: bool) -> Work:
+        place, found = self._place, reader.describe()
+        if place.snapshot_from is not None or _unseen_change(place, found):
+            return Work.SNAPSHOT
+        # The sensor leaves this listing of the lake to the run that the next change starts.
+        if not (on_schedule or self._pages.is_whole(self.feed, place.page)):
+            return Work.SNAPSHOT
+        is_audited = self._pages.is_audited(self.feed, place.page)
+        if not found.has_stream:
+            health = health_of(self._ledger, self.feed)
+            is_fresh = not health.error and health.lag_seconds < self.feed.settings.snapshot_minutes * 60
+            return Work.NONE if on_schedule and is_fresh and is_audited else Work.SNAPSHOT
+        if not (is_audited and (idle := reader.skip_if_idle(place.at, place.seen, as_of))):
+            return Work.CHANGES
+        self._idle_place = {"at": idle.at, "seen": idle.seen, "parts": tuple(found.parts)}
+        self._health.write(self._ledger, FeedHealth(current_at=as_of))
+        return Work.NONE
+
+    def look(self, as_of: float, *, on_schedule: bool) -> Work:
+        """Says what an extraction would have to do. Off schedule, what has no stream is always due."""
+        self._place, self._idle_place = self._checkpoint.read(self._ledger), {}
         try:
-            with self._opened() as collection:
-                found = collection.describe()
-                if found.identity != self._place.identity or self._place.snapshot_from is not None:
-                    return Work.SNAPSHOT
-                if not found.has_stream:
-                    health = Health.of(self._ledger, self.feed)
-                    is_fresh = (
-                        not health.error and health.lag_seconds < self.feed.settings.snapshot_minutes * 60
-                    )
-                    return Work.NONE if on_schedule and is_fresh else Work.SNAPSHOT
-                if (first := next(self._changes(collection, page_bytes=1))).documents:
-                    return Work.CHANGES
+            with self._opened() as reader:
+                return self._work(reader, as_of, on_schedule=on_schedule)
         except StreamLostError:
             return Work.SNAPSHOT
         except HeadraceError:
             return Work.BLOCKED
-        self._idle = first
-        Health(current_at=began).save(self._ledger, self.feed)
-        return Work.NONE
 
     def keep_place(self) -> None:
-        """After a look that found nothing: a quiet collection's place would else fall out of the oplog."""
-        if idle := self._idle:
-            with suppress(_OvertakenError):
-                self._move(wait=False, at=idle.at, seen=idle.seen)
+        """Moves an idle feed's checkpoint on. It would else fall out of the oplog, or hold its slot back."""
+        if self._idle_place:
+            with suppress(_OvertakenError), self._committing(wait=False) as moved:
+                moved.update(self._idle_place)
 
 
 def survey(extractors: list[Extractor], *, on_schedule: bool) -> dict[Extractor, Work]:
     """Those that have work or trouble. All look at once, so that slow servers do not add up."""
+    as_of = time.time()
     with ThreadPoolExecutor(32) as pool:
-        found = list(pool.map(lambda extractor: extractor.look(on_schedule=on_schedule), extractors))
+        found = list(pool.map(lambda extractor: extractor.look(as_of, on_schedule=on_schedule), extractors))
     for extractor in extractors:
         extractor.keep_place()  # In this thread, which may hold the writer lock.
     return {

@@ -10,12 +10,14 @@ from headrace.extraction import take_changes
 from headrace.run_configs import UPDATE_JOB, RunConfig, ingest_run_config
 from headrace_assets import stages
 from headrace_assets.extract.feeds import feeds
+from headrace_assets.extract.slots import unused_slots
 from headrace_assets.lake.backlog import failing_jobs, pending_jobs
 from headrace_assets.models.graph import Graph, Key, last_good_graph
 from headrace_assets.raw.layout import tables_fed_by
 from headrace_resources import notices
 from headrace_resources.dbt import DbtProject
 from headrace_resources.dbt.process import dbt_process
+from headrace_resources.errors import with_values
 from headrace_resources.ledger import Ledger
 from headrace_resources.project import Project
 
@@ -87,13 +89,15 @@ def update(project: Project, select: list[str] | None = None) -> list[str] | Non
 
 
 def extract(project: Project, *, recorded: bool) -> bool:
-    """Takes in MongoDB's changes. False if a collection failed."""
-    if not feeds(project.config):
-        return True
-    with running():
-        problems = take_changes(project, recorded=recorded)
+    """Takes in the databases' changes. False if a collection or table is not mirrored exactly."""
+    problems = []
+    if live := feeds(project.config):
+        with running():
+            problems = take_changes(project, recorded=recorded)
     if problems:
-        warn(notices.listing("Collections that could not be read", problems))
+        warn(notices.listing("Sources that may differ from their databases", problems))
+    for advice in unused_slots(live, project.ledger).values():
+        warn(advice)
     return not problems
 
 
@@ -103,7 +107,7 @@ def report_unmatched(paths: list[str]) -> None:
 
 
 def exit_if_files_failed(ledger: Ledger, bad_rows: list[str] | None = None) -> None:
-    failing = [f"{job.path}: {job.error}" for job in failing_jobs(ledger)]
+    failing = [with_values(f"{job.path}: {job.error}", job.error_values) for job in failing_jobs(ledger)]
     if bad_rows:
         warn(
             notices.listing(

@@ -15,7 +15,7 @@ app = typer.Typer()
 
 @app.command()
 def ingest(project: ProjectOption = None) -> None:
-    """Turn MongoDB's changes and landing files into Parquet in the lake: the first step of `run`, alone."""
+    """Turn databases' changes and landing files into Parquet in the lake: the first step of `run`, alone."""
     found = Project.find(project)
     is_extracted = extract(found, recorded=False)
     with progress("Starting"):

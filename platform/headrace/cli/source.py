@@ -1,4 +1,4 @@
-"""`headrace source add`."""
+"""`headrace source add` and `headrace source drop-slots`."""
 
 from functools import partial
 from pathlib import Path
@@ -8,7 +8,10 @@ import typer
 
 from headrace.cli._common import ProjectOption, say, warn
 from headrace.drafting import add_source
-from headrace_resources.errors import UsageError
+from headrace_assets.extract import slots
+from headrace_assets.extract.feeds import feeds
+from headrace_resources.errors import HeadraceError, UsageError, in_full
+from headrace_resources.notices import notify
 from headrace_resources.project import CONFIG_FILE, Project
 
 app = typer.Typer(no_args_is_help=True)
@@ -23,14 +26,24 @@ def source() -> None:
 def add(
     name: Annotated[str, typer.Argument(metavar="NAME")],
     sample: Annotated[
-        str, typer.Argument(metavar="SAMPLE", help="A file, or mongodb://HOST/DATABASE.COLLECTION")
+        str,
+        typer.Argument(
+            metavar="SAMPLE", help="A file, mongodb://HOST/DATABASE.COLLECTION or postgresql://HOST/DATABASE"
+        ),
     ],
+    table: Annotated[str | None, typer.Option(help="The Postgres table, if it is not called NAME.")] = None,
     project: ProjectOption = None,
 ) -> None:
-    """Draft a source, or a built-in one's preset or mapping, from a sample file into headrace.yaml."""
+    """Draft a source, or a built-in one's preset or mapping, from a file or a database into headrace.yaml."""
     found = Project.find(project)
     add_from, variable = partial(add_source, found.root / CONFIG_FILE, found.environment, name), None
-    if sample.startswith(("mongodb://", "mongodb+srv://")):
+    if sample.startswith(("postgresql://", "postgres://")):
+        from headrace.drafting import postgres
+
+        added, variable = postgres.add_table(found, name, sample, table or name), postgres.VARIABLE
+    elif table:
+        raise UsageError("--table goes with a postgresql:// URL")
+    elif sample.startswith(("mongodb://", "mongodb+srv://")):
         from headrace_assets.extract.sampling import VARIABLE, sampled
 
         with sampled(name, sample, found.config) as (file, settings):
@@ -47,8 +60,43 @@ def add(
     for doubt in added.doubts:
         warn(doubt)
     if variable:
-        say(f"Export the server's URI, without the collection, as {variable}; then `headrace run`.")
+        say(f"Export the database's URL, without any collection, as {variable}; then `headrace run`.")
         return
     countries = list(found.config.countries)
     country = countries[0] if len(countries) == 1 else "<country>"
     say(f"Put its files in {found.landing.url}/{name}/{country}/<YYYY-MM-DD>/, then `headrace run`.")
+
+
+@app.command()
+def drop_slots(
+    forget: Annotated[
+        bool,
+        typer.Option(
+            "--forget", help="Stop reporting a slot that cannot be reached, as on a server that is gone."
+        ),
+    ] = False,
+    project: ProjectOption = None,
+) -> None:
+    """Drop this project's Postgres replication slots that no source reads any more."""
+    found = Project.find(project)
+    ledger, has_failed = found.ledger, False
+    with ledger.writer_lock(notify):
+        unused = slots.unused_slots(feeds(found.config), ledger)
+        for name in unused:
+            try:
+                slots.drop_slot(ledger, name)
+                say(f"Dropped the slot {name}.")
+            except HeadraceError as error:
+                warn(
+                    f"Could not drop the slot {name}: {in_full(error)}\n"
+                    f"If its server still exists, run there: select pg_drop_replication_slot('{name}');"
+                )
+                if forget:
+                    slots.forget_slot(ledger, name)
+                else:
+                    warn("Then give --forget, so that it is no longer reported.")
+                    has_failed = True
+    if not unused:
+        say("No slot is unused.")
+    if has_failed:
+        raise typer.Exit(1)

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
-from headrace.doctor import places
+from headrace.doctor import databases, places
 from headrace_assets.extract.feeds import feeds
-from headrace_resources.errors import HeadraceError
+from headrace_resources.errors import HeadraceError, in_full
 from headrace_resources.project import Project
 
 # It yields each problem with its fix, or raises HeadraceError if it cannot go on.
@@ -22,9 +22,7 @@ class Finding:
 def _checks(project: Project) -> dict[str, Check]:
     checks: dict[str, Check] = {"landing": places.landing, "ledger": places.ledger, "lake": places.lake}
     for feed in feeds(project.config):
-        from headrace.doctor.mongodb import feed_problems
-
-        checks[feed.name] = partial(feed_problems, feed=feed)
+        checks[feed.name] = partial(databases.feed_problems, feed=feed)
     if project.config.queue_url:
         from headrace.doctor.queue import queue
 
@@ -45,5 +43,5 @@ def examine(project: Project) -> Iterator[Finding]:
         try:
             problems.extend(check(project))
         except (HeadraceError, OSError) as error:
-            problems.append(str(error))
+            problems.append(in_full(error))
         yield Finding(part, problems)

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 
-from headrace_assets.extract.feeds import Feed
-from headrace_resources.mongodb import StreamLostError
-from headrace_resources.project import Project
+from headrace_resources.config.live import MongoSettings
+from headrace_resources.databases import StreamLostError
+from headrace_resources.mongodb import opened
 
 _WINDOW_HOURS = 24
 
 
-def feed_problems(_: Project, feed: Feed) -> Iterator[str]:
-    with feed.open() as collection:
-        has_stream = collection.describe().has_stream
+def collection_problems(settings: MongoSettings) -> Iterator[str]:
+    with opened(settings.uri, settings.database, settings.collection) as collection:
         next(collection.batches(limit=1), None)
         if writes := (collection.allowed_actions() or set()) & {
             "insert",
@@ -20,7 +19,7 @@ def feed_problems(_: Project, feed: Feed) -> Iterator[str]:
             "dropCollection",
         }:
             yield f"its user may also {', '.join(sorted(writes))}; give one that has only the `read` role"
-        if has_stream:
+        if collection.describe().has_stream:
             # The `read` role cannot see the oplog, but can try to resume that long ago.
             now = collection.now()
             try:

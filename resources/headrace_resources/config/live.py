@@ -1,6 +1,7 @@
 """A source's `mongodb` or `postgres` setting, and what follows from it for the source's other settings."""
 
 import re
+from abc import abstractmethod
 from typing import Annotated, Any, ClassVar
 
 from pydantic import AfterValidator, Field
@@ -33,6 +34,11 @@ class LiveSettings(Section):
     snapshot_minutes: float = Field(default=60, gt=0)
     max_lag_minutes: float = Field(default=15, gt=0)
 
+    @property
+    @abstractmethod
+    def subject(self) -> str:
+        """The name of the collection or table."""
+
 
 class MongoSettings(LiveSettings):
     kind, title = "mongodb", "MongoDB"
@@ -40,6 +46,10 @@ class MongoSettings(LiveSettings):
     uri: Address
     database: str = Field(min_length=1)
     collection: str = Field(min_length=1)
+
+    @property
+    def subject(self) -> str:
+        return f"{self.database}.{self.collection}"
 
 
 class PostgresSettings(LiveSettings):
@@ -52,6 +62,10 @@ class PostgresSettings(LiveSettings):
     stream: bool = True
     # How much of the server's log the slot may hold before an alert.
     max_slot_gb: float = Field(default=1, gt=0)
+
+    @property
+    def subject(self) -> str:
+        return self.table
 
 
 # For each kind, the settings that say where the records are.
