@@ -8,7 +8,7 @@ from concurrent.futures import Future
 
 import pyarrow.parquet
 import pytest
-from dagster import DagsterInstance, Failure, job, op
+from dagster import DagsterInstance, Failure, in_process_executor, job, op
 
 from headrace.redaction import redact_history
 from headrace_assets import stages
@@ -18,6 +18,7 @@ from support.aws import denial
 from support.ecs_calls import Calls, caller
 from support.ecs_rig import deploy
 from support.ecs_stack import AWS_FOLDER
+from support.own_runs import execute_as_own
 from support.postgres import PASSWORD, postgres
 from support.projects import jsonl, view
 
@@ -148,8 +149,8 @@ def test_history_in_postgres_is_redacted(tmp_path, monkeypatch):
         for name, value in {"HOST": "127.0.0.1", "PORT": str(port), "PASSWORD": PASSWORD}.items():
             monkeypatch.setenv(f"DAGSTER_PG_{name}", value)
         with DagsterInstance.from_config(str(tmp_path)) as instance:
-            failing = job(name="failing")(lambda: quoting() and None)
-            run_id = failing.execute_in_process(instance=instance, raise_on_error=False).run_id
+            failing = job(name="failing", executor_def=in_process_executor)(lambda: quoting() and None)
+            run_id = execute_as_own(failing, instance)
             before = instance.all_logs(run_id)
             redact_history(instance, Redactor({"user-ann"}))
             after = instance.all_logs(run_id)

@@ -6,6 +6,7 @@ import duckdb
 import pytest
 
 from headrace_assets.erasure import find, remove
+from headrace_assets.erasure.person import Person
 from headrace_assets.erasure.tables import tables_holding
 from headrace_assets.lake import versions
 from headrace_assets.lake.erased import add_erased, erased_hashes
@@ -90,7 +91,7 @@ def test_a_person_leaves_the_lake_and_the_ledger_and_stays_out(sandbox):
 
     findings = sandbox.erase("user-ann")
 
-    assert findings.visitors == {"ann-phone", "ann-old-tablet", "family-pc"}
+    assert findings.person.visitors == {"ann-phone", "ann-old-tablet", "family-pc"}
     assert +findings.rows == {"events": 6, "users": 1, "referrals": 1}
     assert (+findings.rejects, findings.superseded_files) == ({"events": 2}, 1)
     assert findings.landing_files == {
@@ -159,7 +160,7 @@ def test_placeholders_link_nobody_also_if_an_earlier_erasure_listed_them(sandbox
     )
     take_in(sandbox)
 
-    assert sandbox.erase("user-ann").visitors == {"ann-phone"}
+    assert sandbox.erase("user-ann").person.visitors == {"ann-phone"}
 
     [job] = sandbox.project.ledger.between()
     lines = duckdb.sql(f"select _line from '{sandbox.project.lake.root / job.good.key}'").fetchall()
@@ -246,13 +247,17 @@ def test_the_command_asks_first_and_leaves_the_ids_in_no_file(sandbox, tmp_path)
         Path(left_by_a_kill).write_text("Could not convert string 'user-ann' of ann-phone")
     erase, variables = ("erase", "--user", "user-ann"), os.environ | {"TMPDIR": str(tmp_path / "tmp")}
 
+    undecided = sandbox.cli(*erase, "--yes", status=2)
+    assert "several countries: au, sg" in undecided.stderr
+    erase += ("--all-countries",)
+
     refused = sandbox.cli(*erase, input="n\n", status=1)
     assert "events: 6 rows, 2 rejects" in refused.stdout
     assert sandbox.rows("select count(*) from marts.sessions where visitor_id = 'ann-phone'") == [(2,)]
 
     unfinished = sandbox.cli(*erase, input="y\n", status=1, env=variables)
     assert AU + "b.jsonl.gz" in unfinished.stdout
-    assert "still hold the user's id:\n  main.copied: 1 rows\nDeclare" in unfinished.stderr
+    assert "one of the person's ids:\n  main.copied: 1 rows, in who\nIf" in unfinished.stderr
     assert sandbox.rows("select sql from duckdb_tables() order by 1") == definitions
 
     warehouse.execute(["delete from main.copied where who = 'user-ann'"])
@@ -270,9 +275,9 @@ def test_the_command_asks_first_and_leaves_the_ids_in_no_file(sandbox, tmp_path)
 @pytest.mark.parametrize(
     ("user", "holding"),
     [
-        ("7", ["main.numbers", "main.originals"]),
-        ("bob", ["main.lists", "main.texts"]),
-        ("bob.o'neil", ["main.notes"]),
+        ("7", ["main.numbers: 1 rows, in customer_id", "main.originals: 1 rows, in content.refereeId"]),
+        ("bob", ["main.lists: 1 rows, in friends", "main.texts: 1 rows, in who"]),
+        ("bob.o'neil", ["main.notes: 1 rows, in note"]),
         ("note", []),
     ],
 )
@@ -287,5 +292,5 @@ def test_the_last_search_tells_an_id_from_its_lookalikes(sandbox, user, holding)
     }
     project = sandbox.project
     project.warehouse.execute([f"create table main.{name} as select {row}" for name, row in tables.items()])
-    found = tables_holding(project.warehouse, project.config, user)
-    assert found == [f"{table}: 1 rows" for table in holding]
+    found = tables_holding(project.warehouse, project.config, Person(user))
+    assert found == holding

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from dagster import DagsterInstance, job, op
+from dagster import DagsterInstance, in_process_executor, job, op
 from dagster._core.definitions.run_request import InstigatorType
 from dagster._core.remote_origin import (
     RegisteredCodeLocationOrigin,
@@ -21,6 +21,7 @@ from dagster._core.scheduler.instigation import (
 from headrace.instance import open_instance
 from headrace.redaction import redact_history
 from headrace_assets.erasure.traces import Redactor
+from support.own_runs import execute_as_own
 from support.traces import files_holding
 
 MESSAGES = {
@@ -47,7 +48,7 @@ def quoting(context):
     context.log.warning("line 7: created_at: 'user-ann' is not a time")
 
 
-@job
+@job(executor_def=in_process_executor)
 def logging_job():
     quoting()
 
@@ -67,7 +68,7 @@ def test_events_cursors_ticks_and_log_files_lose_the_id_while_others_have_them_o
     state = InstigatorState(origin, kind, InstigatorStatus.RUNNING, SensorInstigatorData(cursor=cursor))
     ids = origin.get_id(), state.selector_id
     with opened() as daemon, opened() as instance:
-        run_id = logging_job.execute_in_process(instance=daemon).run_id
+        run_id = execute_as_own(logging_job, daemon)
         daemon.add_instigator_state(state)
         daemon.create_tick(
             TickData(ids[0], "alerts", kind, TickStatus.SKIPPED, 1.0, cursor=cursor, selector_id=ids[1])

@@ -6,7 +6,7 @@ The reference modules share no code with the product, and know only the inputs t
 import gzip
 import json
 from dataclasses import dataclass, field
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 TIMES = {"timestamp", "originalTimestamp", "sentAt", "receivedAt", "created_at", "updated_at"}
 TIMES |= {"createdAt", "updatedAt"}
@@ -31,6 +31,9 @@ USER_FIELDS = {
     "wallets": ["userId"],
     "referrals": ["referrerId", "refereeId"],
 }
+# The key and the version's field of each source in which a record's user can change.
+VERSIONED = {"transactions": ("id", "updated_at")}
+VERSIONED |= dict.fromkeys(["profiles", "wallets", "referrals"], ("_id", "updatedAt"))
 VISITOR_FIELDS = ["anonymousId", "previousId"]
 IDS = {*VISITOR_FIELDS, "userId", "user_id"}
 PLACEHOLDERS = {"null", "undefined", "guest", "[object object]"}
@@ -78,6 +81,12 @@ def _rows(source, content, earlier_rows):
     return None if emptied or rows.count(None) > len(rows) / 2 else rows
 
 
+def _version(source, country, row):
+    """A row's record, and its users."""
+    record = (source, country, row[VERSIONED[source][0]]) if source in VERSIONED else None
+    return record, tuple(row[name] for name in USER_FIELDS.get(source, []) if name in row)
+
+
 @dataclass
 class File:
     source: str
@@ -100,12 +109,17 @@ class Intake:
     links: set = field(default_factory=set)
     erased_users: set = field(default_factory=set)
     erased_visitors: set = field(default_factory=set)
+    # The versions that go with a record whose newest was an erased user's, as `_version` tells them.
+    erased_versions: set = field(default_factory=set)
+    # The same of every row that any good version of a file ever had.
+    seen_versions: set = field(default_factory=set)
 
     def take_in(self):
         for path, content in self.landing.items():
             file = self.files.setdefault(path, File(*path.split("/")))
             if content != file.content and (rows := _rows(file.source, content, file.rows)) is not None:
                 file.rows, file.retracted = rows, False
+                self.seen_versions |= {_version(file.source, file.country, row) for row in rows if row}
                 self.links |= {
                     (row.get("userId"), row.get(name)) for row in rows if row for name in VISITOR_FIELDS
                 }
@@ -116,9 +130,31 @@ class Intake:
 
     def erase(self, user):
         self.erased_visitors |= {visitor for linked, visitor in self.links if linked == user}
+        for source, country in {(file.source, file.country) for file in self.files.values()}:
+            if source in VERSIONED:
+                self._erase_records(source, country, user)
         self.erased_users.add(user)
 
-    def _is_erased(self, source, row):
+    def _erase_records(self, source, country, user):
+        key, version = VERSIONED[source]
+
+        def made_at(row):
+            end_of_day = datetime.combine(date.fromisoformat(row["delivery_day"]), time.max)
+            stated = row.get(version) or datetime.min
+            return end_of_day if row.get("deleted") and stated.year < 2000 else stated
+
+        newest = {row[key]: row for row in sorted(self.delivered(source, country), key=made_at)}
+        for row in newest.values():
+            record, users = _version(source, country, row)
+            if user in users:
+                self.erased_versions |= {
+                    (record, ()),
+                    *(seen for seen in self.seen_versions if seen[0] == record),
+                }
+
+    def _is_erased(self, source, country, row):
+        if _version(source, country, row) in self.erased_versions:
+            return True
         if source == "events" and "userId" not in row:
             return any(row.get(name) in self.erased_visitors - {None} for name in VISITOR_FIELDS)
         return any(row.get(name) in self.erased_users for name in USER_FIELDS.get(source, []))
@@ -146,7 +182,7 @@ class Intake:
             row | {"delivery_day": file.day}
             for file in files
             for row in file.rows
-            if row and file.day >= first_day and not self._is_erased(source, row)
+            if row and file.day >= first_day and not self._is_erased(source, country, row)
         ]
 
     def rejects(self):

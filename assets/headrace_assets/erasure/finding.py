@@ -1,116 +1,95 @@
 """Works out what erasing a person would remove."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 
-from headrace_assets.erasure.searching import LakeFile, may_hold
-from headrace_assets.lake.reading import Delivery, read_file
-from headrace_assets.lake.reading.people import hashes_of
-from headrace_assets.lake.routing import Router
+from headrace_assets.erasure.identifying import identify, listed_countries
+from headrace_assets.erasure.person import Person
+from headrace_assets.erasure.searching import LakeFile
+from headrace_assets.erasure.stored_files import LandingSearch, jobs_by_key, lake_files
+from headrace_assets.lake.erased import erased_hashes
+from headrace_assets.raw.current_versions import wanted_versions
 from headrace_assets.raw.loading import brought_up_to_date
-from headrace_resources.config import Config
-from headrace_resources.errors import BadFileError, HeadraceError, UsageError
-from headrace_resources.ledger import Job, Ledger, Status
+from headrace_resources.errors import UsageError
+from headrace_resources.ledger import Status
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
-from headrace_resources.stores import Store
-from headrace_resources.stores.scratch import scratch_file
 
 
 @dataclass
-class Findings:
-    user: str
-    visitors: set[str] = field(default_factory=set)
+class ErasurePlan:
+    person: Person
     # By source, in the versions that count.
     rows: Counter[str] = field(default_factory=Counter)
     rejects: Counter[str] = field(default_factory=Counter)
-    # Rows that stay, although a field that is not a `person` column holds the id.
+    # Rows that stay, although a field that is not a `person` column holds one of the ids.
     kept: Counter[str] = field(default_factory=Counter)
     superseded_files: int = 0
     landing_files: set[str] = field(default_factory=set)
     # Landing files that could not be searched, and why.
     unreadable_files: dict[str, str] = field(default_factory=dict)
 
-    @property
-    def ids(self) -> set[str]:
-        return {self.user, *self.visitors}
+
+class _Finder:
+    """The lake and landing as they are while the writer lock is held."""
+
+    def __init__(self, project: Project) -> None:
+        self._config, self._lake, ledger = project.config, project.lake, project.ledger
+        self._erased, self._jobs = erased_hashes(ledger), jobs_by_key(ledger)
+        self._keys = [entry.path for entry in self._lake.list()]
+        self._landing = LandingSearch(project.landing, self._config)
+        wanted = wanted_versions(ledger.between(), self._config).versions
+        self._counting = {version.key for version in wanted.values() if version}
+        stamps = {job.path: job.stamp for job in self._jobs.values() if job.status is Status.SUCCESS}
+        # For each file in landing, whether the lake has its present content.
+        self._is_taken_in = {
+            file.path: stamps.get(file.path) == file.stamp for file in project.landing.list()
+        }
+
+    def person(self, user: str, countries: Collection[str] | None) -> Person:
+        # After an earlier erasure, only landing still has the person's rows.
+        is_repeated = bool(listed_countries(user, self._config.countries, self._erased))
+        paths = [path for path, is_taken_in in self._is_taken_in.items() if is_repeated or not is_taken_in]
+        withdrawn = {job.path for key, job in self._jobs.items() if key not in self._counting}
+
+        def files(ids: set[str]) -> Iterator[tuple[LakeFile, bool]]:
+            for key, file in lake_files(self._lake, self._config, self._keys, "Searching"):
+                yield file, key in self._counting
+            for path, rows in self._landing.files(paths, ids):
+                if rows:
+                    yield rows, not (path in withdrawn and self._is_taken_in[path])
+
+        return identify(user, countries, files, self._config.countries, self._erased)
+
+    def plan(self, person: Person) -> ErasurePlan:
+        plan, hashes = ErasurePlan(person, unreadable_files=self._landing.unreadable), person.hashes
+        for key, file in lake_files(self._lake, self._config, self._keys, "Counting in"):
+            rows, rejects = file.count(hashes)
+            if job := self._jobs.get(key):
+                plan.rows[job.source] += rows
+                plan.rejects[job.source] += rejects
+                plan.kept[job.source] += (kept := file.count_kept_naming(person, hashes))
+                if (rows or rejects or kept) and self._is_taken_in.get(job.path):
+                    plan.landing_files.add(job.path)
+            elif rows or rejects or file.mentions(person.ids):
+                plan.superseded_files += 1
+        others = [path for path in self._is_taken_in if path not in plan.landing_files]
+        for path, landed in self._landing.files(others, person.ids):
+            # A file that cannot be read as rows is listed on its bytes alone.
+            if not landed or any(landed.count(hashes)) or landed.count_kept_naming(person, hashes):
+                plan.landing_files.add(path)
+        return plan
 
 
-def lake_files(lake: Store, config: Config, listed: list[str], doing: str) -> Iterator[tuple[str, LakeFile]]:
-    keys = [key for key in listed if key.endswith(".parquet")]
-    for number, key in enumerate(keys, 1):
-        notify(f"{doing} lake file {number:,} of {len(keys):,}", passing=True)
-        with lake.local_copy(key) as path, LakeFile(path, config.sources.get(key.partition("/")[0])) as file:
-            yield key, file
-
-
-def jobs_by_key(ledger: Ledger) -> dict[str, Job]:
-    """Under the lake file that is their good version."""
-    return {job.good.key: job for job in ledger.between() if job.good}
-
-
-def _search_landing_file(config: Config, path: str, file: Path, findings: Findings) -> None:
-    """Its bytes may hold an id. A file that cannot be read as rows is listed on that alone."""
-    with scratch_file("rows") as output, suppress(BadFileError):
-        for route in Router(config).routes(path)[:1]:
-            read_file(file, Delivery(path, route, config), output)
-            with LakeFile(output, config.sources[route.source]) as rows:
-                findings.visitors |= rows.visitors_of(findings.user)
-                erased = hashes_of(findings.user, findings.visitors)
-                if not any(rows.count(erased)) and not rows.count_kept_naming(findings.user, erased):
-                    return
-    findings.landing_files.add(path)
-
-
-def _search_landing(landing: Store, config: Config, findings: Findings, theirs: dict[str, str]) -> None:
-    """Again if a file that is not yet in the lake links another visitor.
-
-    `theirs` has the stamps of files that the lake shows to hold the user, which need no second reading.
-    """
-    searched: set[str] = set()
-    while ids := findings.ids - searched:
-        searched |= ids
-        for entry in landing.list():
-            if theirs.get(entry.path) == entry.stamp:
-                findings.landing_files.add(entry.path)
-                continue
-            notify(f"Searching {entry.path}", passing=True)
-            try:
-                with suppress(FileNotFoundError), landing.local_copy(entry.path) as file:
-                    if may_hold(file, ids, config.limits):
-                        _search_landing_file(config, entry.path, file, findings)
-            except (HeadraceError, PermissionError) as error:  # Such as an archived object.
-                findings.unreadable_files[entry.path] = str(error)
-
-
-def find(project: Project, user: str) -> Findings:
-    """Removes nothing."""
-    config, ledger, lake = project.config, project.ledger, project.lake
-    findings = Findings(user := user.strip())
+def find(project: Project, user: str, countries: Collection[str] | None = None) -> ErasurePlan:
+    """Removes nothing. `countries` is None for all. If it is empty, the id must be in no more than one."""
+    config, ledger, user = project.config, project.ledger, user.strip()
     sources = [source for source in config.sources.values() if source.person]
     if not user or all(user.lower() in map(str.lower, source.placeholder_ids) for source in sources):
         raise UsageError(f"'{user}' is empty or a placeholder, which is nobody's id; give the user's own")
     with ledger.writer_lock(notify):
         # Today's settings say which fields name a person.
-        brought_up_to_date(list(ledger.between()), config, ledger, lake)
-        keys = [entry.path for entry in lake.list()]
-        jobs, theirs = jobs_by_key(ledger), {}
-        for key, file in lake_files(lake, config, keys, "Searching"):
-            if file.has_user(user):
-                findings.visitors |= file.visitors_of(user)
-                if (job := jobs.get(key)) and job.status is Status.SUCCESS:
-                    theirs[job.path] = job.stamp
-        _search_landing(project.landing, config, findings, theirs)
-        erased = hashes_of(user, findings.visitors)
-        for key, file in lake_files(lake, config, keys, "Counting in"):
-            rows, rejects = file.count(erased)
-            if job := jobs.get(key):
-                findings.rows[job.source] += rows
-                findings.rejects[job.source] += rejects
-                findings.kept[job.source] += file.count_kept_naming(user, erased)
-            elif rows or rejects or file.mentions(findings.ids):
-                findings.superseded_files += 1
-    return findings
+        brought_up_to_date(list(ledger.between()), config, ledger, project.lake)
+        finder = _Finder(project)
+        return finder.plan(finder.person(user, countries))

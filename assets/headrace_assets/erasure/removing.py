@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from headrace_assets.erasure.finding import Findings, jobs_by_key, lake_files
+from headrace_assets.erasure.finding import ErasurePlan
 from headrace_assets.erasure.searching import LakeFile
+from headrace_assets.erasure.stored_files import jobs_by_key, lake_files
+from headrace_assets.erasure.traces import Redactor
 from headrace_assets.lake import leases
 from headrace_assets.lake.erased import add_erased, erased_hashes
-from headrace_assets.lake.reading.people import hashes_of
 from headrace_resources.digests import digest
-from headrace_resources.errors import without_values
 from headrace_resources.ledger import Job, Ledger, Status, Version
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
@@ -33,16 +33,22 @@ def _record(ledger: Ledger, job: Job, clean: Version) -> None:
     )
 
 
-def blank_errors(ledger: Ledger, findings: Findings) -> None:
-    """An error quotes a value from its file, which may be theirs without being an id."""
+def blank_errors(ledger: Ledger, plan: ErasurePlan) -> None:
+    """A job's error quotes values from its file, which may be the person's without being an id."""
+    redactor = Redactor(plan.person.ids)
 
     def blank(job: Job) -> Job | None:
-        error = job.error or ""
-        if job.path in findings.landing_files or job.deleted or any(text in error for text in findings.ids):
-            error = without_values(error)
-        return replace(job, error=error) if job.error and error != job.error else None
+        values = job.error_values or ""
+        may_be_theirs = job.path in plan.landing_files or job.deleted or redactor.mention.search(values)
+        # The message itself can name a field, and a field's name can be an id.
+        clean = replace(
+            job,
+            error=job.error and redactor(job.error),
+            error_values=None if may_be_theirs else job.error_values,
+        )
+        return None if clean == job else clean
 
-    for job in [job for job in ledger.between() if job.error]:
+    for job in [job for job in ledger.between() if job.error or job.error_values]:
         ledger.update(job.path, blank)
 
 
@@ -52,23 +58,23 @@ def _is_superseded(ledger: Ledger, key: str, file: LakeFile) -> bool:
     return not (job and (job.is_pending or (job.good and job.good.key == key)))
 
 
-def remove(project: Project, findings: Findings) -> None:
+def remove(project: Project, plan: ErasurePlan) -> None:
     """Each step can be repeated, and the list comes first, so a second call finishes a killed one."""
     ledger, lake = project.ledger, project.lake
     with ledger.writer_lock(notify):
-        add_erased(ledger, hashes_of(findings.user, findings.visitors))
+        add_erased(ledger, plan.person.hashes)
         # From here on, whatever reaches the lake was read with the new list; see GuardedLake.
         lake.abandon_writes()
         keys = [entry.path for entry in lake.list()]
         # A listed file that no job has yet must not get one.
         for held in [job for job in ledger.between() if job.status is Status.PROCESSING]:
             leases.as_holder(ledger, held, leases.interrupted)
-        blank_errors(ledger, findings)
+        blank_errors(ledger, plan)
         erased, jobs = erased_hashes(ledger), jobs_by_key(ledger)
         for key, file in lake_files(lake, project.config, keys, "Erasing"):
             job, holds = jobs.get(key), any(file.count(erased))
             if job and job.good and holds:
                 _record(ledger, job, _rewritten(lake, job.good, file, erased))
             # Nothing reads a superseded version, so a mere mention is enough to remove it.
-            if holds or (not job and file.mentions(findings.ids) and _is_superseded(ledger, key, file)):
+            if holds or (not job and file.mentions(plan.person.ids) and _is_superseded(ledger, key, file)):
                 lake.delete(key)

@@ -1,10 +1,14 @@
 """The warehouse's part of an erasure, once an update has taken the rows out."""
 
-from typing import TYPE_CHECKING, cast
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
 
-from headrace_assets.erasure.mentions import naming
+from headrace_assets.erasure.person import Person
 from headrace_resources.config import Config
-from headrace_resources.errors import HeadraceError
+from headrace_resources.errors import HeadraceError, in_full
 from headrace_resources.notices import notify
 from headrace_resources.warehouse import Warehouse
 from headrace_resources.warehouse.duckdb import DuckDBWarehouse
@@ -12,10 +16,12 @@ from headrace_resources.warehouse.duckdb import DuckDBWarehouse
 if TYPE_CHECKING:
     from headrace_resources.warehouse.bigquery import BigQueryWarehouse
 
-_ROW_MATCHES = {
-    "duckdb": "regexp_matches(to_json(_row)::varchar, {})",
-    "bigquery": "regexp_contains(to_json_string(_row), {})",
+# A row as JSON text, and the function that searches text for a pattern.
+_DIALECTS = {
+    "duckdb": ("to_json(_row)::varchar", "regexp_matches"),
+    "bigquery": ("to_json_string(_row)", "regexp_contains"),
 }
+_MOST_ROWS_LOOKED_INTO = 5000
 
 
 def purge(warehouse: Warehouse) -> None:
@@ -38,20 +44,54 @@ def _person_columns(config: Config, table: str) -> set[str]:
     }
 
 
-def tables_holding(warehouse: Warehouse, config: Config, user: str) -> list[str]:
-    """A line for each table or view, whoever made it, that holds the id or cannot be searched."""
-    found = []
+def _fields_matching(pattern: re.Pattern[str], name: str, value: Any) -> Iterator[str]:
+    """The innermost fields that match, as paths. Text that is JSON is looked into."""
+    if not pattern.search(json.dumps({name.rpartition(".")[2]: value}, ensure_ascii=False)):
+        return
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError):
+            value = json.loads(value)
+    children = [(name, item) for item in value] if isinstance(value, list) else []
+    if isinstance(value, dict):
+        children = [(f"{name}.{key}", item) for key, item in value.items()]
+    yield from [path for child in children for path in _fields_matching(pattern, *child)] or [name]
+
+
+def _search(
+    warehouse: Warehouse, table: tuple[str, str], person: Person, person_columns: list[str]
+) -> str | None:
+    """How many rows of the table hold one of the person's ids, and in which fields."""
+    as_json, matches = _DIALECTS[warehouse.kind]
+    has_country = bool(person.strangers_countries) and "country" in warehouse.columns(*table)
+    is_named = person.is_named(
+        lambda pattern: f"{matches}({as_json}, {warehouse.literal(pattern)})",
+        "cast(_row.country as string)" if has_country else None,
+        person_columns,
+    )
+    found = warehouse.query(
+        f"select count(*) over (), {as_json} from {warehouse.relation(*table)} as _row "
+        f"where {is_named} limit {_MOST_ROWS_LOOKED_INTO}"
+    ).rows
+    fields: set[str] = set()
+    for row in (json.loads(text) for _, text in found):
+        pattern = re.compile(person.pattern(str(row.get("country")), person_columns))
+        fields.update(path for column in row.items() for path in _fields_matching(pattern, *column))
+    if not found:
+        return None
+    doubt = "; it has no `country` to tell whose" if person.strangers_countries and not has_country else ""
+    return f"{found[0][0]:,} rows, in {', '.join(sorted(fields)) or 'the name of a column'}{doubt}"
+
+
+def tables_holding(warehouse: Warehouse, config: Config, person: Person) -> list[str]:
+    """A line for each table or view, whoever made it, that holds one of the ids or cannot be searched."""
+    lines = []
     with warehouse.session():
         for schema, table in sorted(warehouse.tables()):
             notify(f"Searching {schema}.{table}", passing=True)
-            pattern = warehouse.literal(naming(user, sorted(_person_columns(config, table))))
-            rows = f"{warehouse.relation(schema, table)} as _row"
             try:
-                [(count,)] = warehouse.query(
-                    f"select count(*) from {rows} where {_ROW_MATCHES[warehouse.kind].format(pattern)}"
-                ).rows
+                found = _search(warehouse, (schema, table), person, sorted(_person_columns(config, table)))
             except HeadraceError as error:
-                found.append(f"{schema}.{table}: it could not be searched: {str(error).splitlines()[0]}")
-            else:
-                found += [f"{schema}.{table}: {count:,} rows"] * bool(count)
-    return found
+                found = f"it could not be searched: {in_full(error).splitlines()[0]}"
+            if found:
+                lines.append(f"{schema}.{table}: {found}")
+    return lines

@@ -5,11 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from headrace_assets.erasure.mentions import as_words
-from headrace_assets.lake.reading.people import DISTINCTIVE_LENGTH
+from headrace_assets.erasure.mentions import as_words, is_distinctive
 
 ERASED = "(erased)"
-# How stored messages from earlier versions quote rows: a drift sample, a rejected value, a failed test's
+# How history that earlier releases wrote quotes rows: a drift sample, a rejected value, a failed test's
 # rows, and those that `verify` found. A cut-off id or an e-mail address cannot be told from others' values.
 _QUOTED_ROWS = re.compile(
     r"""(?mx)
@@ -26,7 +25,7 @@ _QUOTED = re.compile(r"""(?<!\w)['"].*""")
 class Redactor:
     def __init__(self, ids: Collection[str]) -> None:
         self.mention = re.compile(as_words(ids))
-        distinctive = [text for text in ids if len(text) >= DISTINCTIVE_LENGTH]
+        distinctive = list(filter(is_distinctive, ids))
         self._distinctive = re.compile(as_words(distinctive) if distinctive else "(?!)")
 
     def may_change(self, stored: str) -> bool:

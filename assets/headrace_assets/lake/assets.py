@@ -22,7 +22,6 @@ from headrace_assets.lake.routing import Router
 from headrace_assets.lake.unmatched import strays_of, unmatched_files
 from headrace_assets.steps import HeadraceResource, Results, Step, evaluation
 from headrace_resources.config import Config
-from headrace_resources.errors import without_values
 from headrace_resources.ledger import Job, Ledger, Status
 from headrace_resources.notices import listing, notify
 
@@ -55,7 +54,7 @@ def take_in(step: Step, wanted: Callable[[Job], bool]) -> list[Job]:
 
 
 def file_error(job: Job) -> str:
-    return f"{job.path}: {without_values(job.error or '')}"
+    return f"{job.path}: {job.error}"
 
 
 def unmatched_checks(config: Config, ledger: Ledger) -> list[AssetCheckEvaluation]:

@@ -7,21 +7,23 @@ from pathlib import Path
 from typing import Any
 
 from headrace_resources.ledger import Ledger
+from headrace_resources.stored import Note
 from headrace_resources.stores import Store
 
-_COUNT = "erased"
+_COUNT = Note("erased", int, default=int)
+_PAGE = Note("erased:{}", str, default=str)
 _PAGE_HASHES = 4000
 
 
 @lru_cache(maxsize=4)
 def _first(ledger: Ledger, count: int) -> tuple[str, ...]:
-    pages = [ledger.note(f"{_COUNT}:{start}") or "" for start in range(0, count, _PAGE_HASHES)]
+    pages = [_PAGE.of(start).read(ledger) for start in range(0, count, _PAGE_HASHES)]
     return tuple(" ".join(pages).split()[:count])
 
 
 def erased_count(ledger: Ledger) -> int:
     """The list only grows, so its length tells whether it changed."""
-    return int(ledger.note(_COUNT) or 0)
+    return _COUNT.read(ledger)
 
 
 def erased_hashes(ledger: Ledger) -> frozenset[str]:
@@ -33,8 +35,8 @@ def add_erased(ledger: Ledger, hashes: frozenset[str]) -> None:
     known = _first(ledger, erased_count(ledger))
     listed = [*known, *sorted(hashes.difference(known))]
     for start in range(len(known) - len(known) % _PAGE_HASHES, len(listed), _PAGE_HASHES):
-        ledger.set_note(f"{_COUNT}:{start}", " ".join(listed[start : start + _PAGE_HASHES]))
-    ledger.set_note(_COUNT, str(len(listed)))
+        _PAGE.of(start).write(ledger, " ".join(listed[start : start + _PAGE_HASHES]))
+    _COUNT.write(ledger, len(listed))
 
 
 class OvertakenError(Exception):

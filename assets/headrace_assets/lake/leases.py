@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 
-from headrace_resources.errors import with_values
 from headrace_resources.ledger import Job, Ledger, Status
 from headrace_resources.ledger.owners import died_here, renewed, run_of
 from headrace_resources.ledger.owners import new_owner as new_owner
@@ -27,13 +26,22 @@ def claimable(ledger: Ledger) -> list[Job]:
 
 
 def failed(job: Job, error: str, *, values: str | None = None, retryable: bool = False) -> Job:
-    error = with_values(error, values)
-    return replace(job, status=Status.FAILURE, error=error, retryable=retryable, owner=None, unloaded=True)
+    return replace(
+        job,
+        status=Status.FAILURE,
+        error=error,
+        error_values=values,
+        retryable=retryable,
+        owner=None,
+        unloaded=True,
+    )
 
 
 def given_up(job: Job) -> Job:
     cause = job.error or "the worker stopped without a result"
-    return failed(job, f"gave up after {job.attempts} attempts: {cause}", retryable=True)
+    return failed(
+        job, f"gave up after {job.attempts} attempts: {cause}", values=job.error_values, retryable=True
+    )
 
 
 def claim(ledger: Ledger, path: str, owner: str) -> Job | None:
@@ -64,7 +72,14 @@ def interrupted(job: Job) -> Job:
 
 def lost(job: Job, cause: str, *, was_claimed: bool) -> Job:
     """Its run died, which costs an attempt. One that was in hand stays PROCESSING, so ingest suspects it."""
-    job = replace(job, attempts=job.attempts + (not was_claimed), error=cause, owner=None, lease_until=0)
+    job = replace(
+        job,
+        attempts=job.attempts + (not was_claimed),
+        error=cause,
+        error_values=None,
+        owner=None,
+        lease_until=0,
+    )
     return given_up(job) if job.attempts >= MAX_ATTEMPTS else job
 
 

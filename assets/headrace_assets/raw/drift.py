@@ -3,8 +3,7 @@
 Findings go to run history and alerts, so they hold names and counts but no row's values.
 """
 
-import json
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from headrace_assets.lake.reading.engine import engine_for
@@ -16,6 +15,7 @@ from headrace_resources.config.limits import Limits
 from headrace_resources.digests import digest
 from headrace_resources.duckdb_sql import literal
 from headrace_resources.ledger import Ledger, Version
+from headrace_resources.stored import Note
 from headrace_resources.stores import Store
 
 # `raw.rejects` has them all.
@@ -58,11 +58,8 @@ class _Memory:
     # The settings under which `columns` was counted.
     typed_as: str = ""
 
-    @classmethod
-    def from_json(cls, text: str) -> "_Memory":
-        found = json.loads(text)
-        columns = {name: _Presence(**seen) for name, seen in found["columns"].items()}
-        return cls(found["types"], columns, found.get("typed_as", ""))
+
+_MEMORY = Note("drift:{}:{}", _Memory, default=_Memory)
 
 
 class _File:
@@ -128,8 +125,10 @@ def _vanished(file: _File, memory: _Memory, columns: list[str], tombstone: str |
 
 def _notes(file: _File, memory: _Memory) -> list[str]:
     profile, findings = file.version.profile, []
-    for line in profile.get("unproved_totals", ()):
-        findings.append(f"line {line} of {file.name} was skipped as totals, though no sum of rows proves it")
+    if left_out := profile.get("all_left_out"):
+        findings.append(
+            f"none of the {left_out:,} rows of {file.name} is a record; see the source's `only_when`"
+        )
     if (preset := profile.get("preset")) and preset not in memory.types:
         memory.types[preset] = []
         setting = f"sources.{file.version.source}.preset: {preset}"
@@ -146,9 +145,9 @@ def drift(config: Config, ledger: Ledger, lake: Store, country: str, versions: l
     if not files:
         return []
     source = files[0].version.source
-    note, settings = f"drift:{source}:{country}", config.sources[source]
-    remembered = ledger.note(note)
-    memory = _Memory.from_json(remembered) if remembered else _Memory()
+    note, settings = _MEMORY.of(source, country), config.sources[source]
+    remembered = note.find(ledger)
+    memory = remembered or _Memory()
     ordinary = _SEGMENT_FIELDS if source == "events" else set()
     findings, counted_until = [], ""
     if memory.typed_as != typed_as(files[-1].version):  # Every file comes again, and is counted anew.
@@ -166,5 +165,5 @@ def drift(config: Config, ledger: Ledger, lake: Store, country: str, versions: l
                     f"{column} has another type in {rows:,} rows of {file.name}, from line {line}. "
                     f"This query shows them: select * from raw.rejects where path = {literal(file.name)}"
                 )
-    ledger.set_note(note, json.dumps(asdict(memory)))
+    note.write(ledger, memory)
     return findings

@@ -8,6 +8,7 @@ from headrace_assets.models.graph import Graph
 from headrace_assets.models.leftovers import leftovers
 from headrace_assets.models.progress import Progress
 from headrace_assets.raw.layout import tables_fed_by
+from headrace_assets.raw.marks import RAW_TABLES
 from headrace_assets.verification.differences import Cause, Difference
 from headrace_assets.verification.rebuilding import built_aside, exact_tables
 from headrace_assets.verification.sampling import recomputed
@@ -34,7 +35,7 @@ def _compared(warehouse: Warehouse, scratch: Warehouse, schema: str, table: str)
 
 
 def _left_over(progress: Progress, scratch: Warehouse) -> list[Difference]:
-    loaded = {("raw", table) for table in progress.marks.get("tables", "").split()}
+    loaded = {("raw", table) for table in RAW_TABLES.read(progress.marks)}
     tables = leftovers(progress) | (loaded & progress.tables) - scratch.tables()
     return [
         Difference(".".join(table), "it is left over from a model or source that is gone", Cause.PENDING)

@@ -8,7 +8,7 @@ from headrace_assets.models.graph import Graph, read_graph
 from headrace_assets.models.outcome import Transformed
 from headrace_assets.models.transform import transforming
 from headrace_assets.raw import bookkeeping
-from headrace_assets.raw.marks import OWNS
+from headrace_assets.raw.marks import DONE, OWNS, RAW_TABLES
 from headrace_resources.dbt.process import dbt_process
 from headrace_resources.errors import HeadraceError
 from headrace_resources.notices import notify
@@ -50,14 +50,16 @@ def rebuild(project: Project) -> Transformed:
     """Swaps in a rebuild that has passed its tests. Other models are left behind, for the next transform."""
     with built_aside(project) as (scratch, outcome):
         notify("Swapping the rebuild in", passing=True)
-        others = {
-            f"done:{id}": "" for id, model in outcome.graph.models.items() if model.materialized != "exact"
-        }
-        # The next update must still know which tables to drop.
         old, new = bookkeeping.marks(project.warehouse), bookkeeping.marks(scratch)
-        owned = {name: value for name, value in old.items() if name.startswith(OWNS.name) and name not in new}
-        owned["tables"] = f"{new['tables']} {old.get('tables', '')}"
-        scratch.execute(bookkeeping.setting_marks(scratch, others | owned))
+        # The next update must still know which tables to drop.
+        marks = RAW_TABLES.set_to([*RAW_TABLES.read(new), *RAW_TABLES.read(old)])
+        for label, is_owned in OWNS.read_all(old).items():
+            if OWNS.of(label).name not in new:
+                marks |= OWNS.of(label).set_to(is_owned)
+        for model in outcome.graph.models.values():
+            if model.materialized != "exact":
+                marks |= DONE.of(model.id).cleared()
+        scratch.execute(bookkeeping.setting_marks(scratch, marks))
         tables = {table for table in scratch.tables() if table[0] == "raw"} | set(exact_tables(outcome))
         with project.warehouse.session(write=True):
             stages.loader(project).claim_warehouse()

@@ -9,6 +9,7 @@ from headrace.cli._common import ProjectOption
 from headrace.cli._output import print_rows
 from headrace_assets.lake.versions import is_cut_otherwise
 from headrace_resources.config import Config
+from headrace_resources.errors import with_values
 from headrace_resources.ledger import Job, Status
 from headrace_resources.project import Project
 
@@ -28,6 +29,7 @@ def _fields(job: Job, config: Config) -> dict[str, Any]:
     }
     return vars(job) | {
         "status": job.status.value,
+        "error": job.error and with_values(job.error, job.error_values),
         "rows": sum(job.good.rows.values()) if job.good else 0,
         "rejected": sum(job.good.rejected.values()) if job.good else 0,
         "note": ", ".join(note for note, holds in notes.items() if holds) or None,

@@ -154,23 +154,3 @@ def may_hold_erased(rows: Any, source: Source, erased: frozenset[str]) -> bool:
     """A quick look at an Arrow table of lake rows, so that few files need `erased_rows` and DuckDB."""
     has_rejects = rows["_reject"].null_count < len(rows)
     return has_rejects or has_versions_to_list(source) or not erased.isdisjoint(_entries_in(rows, source))
-
-
-def any_erased(users: Iterable[str], visitors: Iterable[str], erased: frozenset[str]) -> bool:
-    return not erased.isdisjoint(map(entry, [*users, *(_VISITOR + visitor for visitor in visitors)]))
-
-
-def is_erased(
-    users: list[str],
-    visitors: list[str],
-    placeholders: list[str] = PLACEHOLDER_IDS,
-    *,
-    every_row: bool = False,
-) -> str:
-    source = Source.model_construct(
-        columns=dict.fromkeys([*users, *visitors]),
-        person=users,
-        visitor=visitors,
-        placeholder_ids=placeholders,
-    )
-    return erased_rows("", None if every_row else source)
