@@ -2,8 +2,9 @@
 
 import logging
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -25,6 +26,7 @@ from dagster import (
     TableSchema,
 )
 
+from headrace_assets import results
 from headrace_resources import notices
 from headrace_resources.errors import as_headrace_error, in_full, traceback_without_values
 from headrace_resources.project import Project
@@ -35,6 +37,23 @@ from headrace_resources.warehouse import Table
 # or the days FROM:TO whole. Without it, the run's own days are recomputed whole.
 SCOPE, DUE, SELECTED = "headrace/scope", "due", "selected"
 Results = Iterator[MaterializeResult[Any] | AssetCheckResult]
+
+
+@contextmanager
+def _result_noted(project: Project, job: str) -> Iterator[None]:
+    """`headrace status` tells how the last update and the last `verify` ended."""
+    if job not in ("update", "verify"):
+        yield
+        return
+    try:
+        yield
+    except Exception as error:
+        with suppress(Exception):  # The ledger may be what has failed.
+            results.note_job_result(
+                project.ledger, job, str(as_headrace_error(error) or type(error).__name__)
+            )
+        raise
+    results.note_job_result(project.ledger, job, None)
 
 
 class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
@@ -57,7 +76,9 @@ class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
 
         try:
             with notices.listening(into_log):
-                yield Step(context, Project.find(Path(self.root), self.environment))
+                project = Project.find(Path(self.root), self.environment)
+                with _result_noted(project, context.job_name):
+                    yield Step(context, project)
         except Exception as error:
             if (known := as_headrace_error(error)) is None:
                 raise
@@ -129,7 +150,23 @@ class Step:
         elif not others:
             self.context.log_event(AssetMaterialization(key, metadata=figures))
 
+    @cached_property
+    def _failed_checks(self) -> list[results.FailedCheck]:
+        return results.FAILED_CHECKS.read(self.project.ledger)
+
+    def _note_result(self, found: AssetCheckEvaluation) -> None:
+        """Only for models, whose checks run under the writer lock. The ledger tells the rest by itself."""
+        problems = found.metadata.get("problems")
+        message = "" if found.passed else str(problems.value if problems else "It failed.")
+        is_error, asset = found.severity is AssetCheckSeverity.ERROR, found.asset_key.to_user_string()
+        failed = results.with_result(self._failed_checks, asset, found.check_name, message, is_error)
+        if failed != self._failed_checks:
+            results.FAILED_CHECKS.write(self.project.ledger, failed)
+            self._failed_checks = failed
+
     def checked(self, found: AssetCheckEvaluation, *, only_if_selected: bool = False) -> Results:
+        if found.asset_key.path[0] not in ("extract", "lake", "raw", "exports"):
+            self._note_result(found)
         if AssetCheckKey(found.asset_key, found.check_name) in self._checks:
             yield AssetCheckResult(
                 asset_key=found.asset_key,

@@ -1,23 +1,27 @@
 import json
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from html.parser import HTMLParser
 from math import isnan
 
 import pytest
 import sqlglot
-from dagster import AssetMaterialization, DagsterInstance, job, op
+from dagster import AssetMaterialization, DagsterInstance, in_process_executor, job, op
 from typer.testing import CliRunner
 
 from headrace.cli import app
 from headrace.launcher.costs import WorkerCost
 from headrace.launcher.tags import Outcome
-from headrace.report.health import Health
+from headrace.problems import Problem
+from headrace.report.charts import colours_of, figure
+from headrace.report.health import Verdict, problem_lines
 from headrace.report.history import cost_section, model_builds
 from headrace.report.marts import marts_section
 from headrace.report.page import gather, render
 from headrace.report.panels import Panel, Section
 from headrace.report.raw import raw_panels
+from headrace.report.trends import Period, daily_panel, week_panel
+from support.own_runs import execute_as_own
 from support.projects import Sandbox, graph_of, view
 
 OTHER_FAMILIES = dict.fromkeys(["payment_events", "users", "profiles", "wallets", "referrals"], False)
@@ -103,43 +107,73 @@ def test_every_panel_shows_what_a_real_run_did(shop):
     late = {band: count for band, count in shown["How late events arrive"]["events"].items() if count}
     assert late == {"same day": 5, "1 day": 1, "over 30 days": 1}
     assert {name: sum(days.values()) for name, days in shown["Sessions a day"].items()} == {
-        "Direct": 4,
+        "Direct": 3,
         "Email": 2,
     }
+    # The 30 days up to the newest, also those with no session.
+    assert list(shown["Sessions a day"]["Email"].values()) == [0] * 29 + [2]
+    assert shown["Revenue a day"]["revenue"]["2026-03-02"] == 30
+    assert shown["This week and last"]["this week"]["Sessions"] == 5
     assert shown["Revenue by channel"]["linear"] == {"Email": 30, "Direct": 0, "Paid Search": 0}
     assert shown["Return on spend"]["linear"]["Email"] == 0.75 and isnan(
         shown["Return on spend"]["spend"]["Paid Search"]
     )
-    assert sections[0].headlines == {"Sessions": "6", "Revenue, USD": "30", "Spend, USD": "no rate"}
+    assert sections[0].headlines == {
+        "Sessions": "5",
+        "Revenue, USD (last touch)": "30",
+        "Spend, USD": "no rate",
+    }
     assert sum(shown["Retention"]["people"].values()) == 6
-    assert shown["Top pages"]["views"] == {"(no path)": 6}
+    assert shown["Top pages"]["views"] == {"(no path)": 5}
     assert set(shown["Funnel: shop"]["sessions"].values()) == {0}
-    assert (
-        state.line
-        == "The data needs attention: 1 failed file, 2 stale tables, 1 test warning, 1 unmatched file."
+    assert state.line == (
+        "The data needs attention: a failed file, 2 stale tables, a file that matches no source, "
+        "a test that warns."
     )
-    assert state.section.lines[0].startswith("Failed file: events/au/2026-03-02/a.jsonl: truncated")
+    assert state.section.lines[0].startswith(
+        "Failed file in raw/events/au: events/au/2026-03-02/a.jsonl: truncated"
+    )
     assert shown["Conversion by channel"] == {"conversion": {"Direct": 0, "Email": 50}}
 
     page = Page(render("dev", state, sections, 30))
     charts = [
         panel for section in sections for panel in section.panels if panel.shape not in ("table", "grid")
     ]
-    assert len(page.figures) == len(charts) == 11
-    assert page.links == ["data:,", "#Checks"]
+    assert len(page.figures) == len(charts) == 15
+    assert page.links == ["data:,", "#Problems"]
 
 
 def test_queries_read_only_the_days_shown(shop, monkeypatch):
     project, sent = shop.project, []
     query = project.warehouse.query
     monkeypatch.setattr(project.warehouse, "query", lambda sql: sent.append(sql) or query(sql))
-    shown = panels_of(marts_section(project.warehouse, graph_of(project), "USD", days=1), country="sg")
+    shown = panels_of(marts_section(project, graph_of(project), days=1), country="sg")
 
     assert shown["Sessions a day"].series == {"Email": {"2026-03-02": 2}, "Direct": {"2026-03-02": 1}}
     assert raw_panels(project, list(project.ledger.between()), days=1)[0].series["events"]["same day"] == 4
     selects = [select for sql in sent for select in sqlglot.parse_one(sql).find_all(sqlglot.exp.Select)]
     on_events = [select.args["where"].sql() for select in selects if "events_" in select.sql()]
     assert on_events and all(where.count("'2026-03-02'") == 2 for where in on_events)
+
+
+def test_an_unfinished_day_is_hatched_and_in_no_week():
+    period = Period(first=date(2026, 3, 10), last=date(2026, 3, 15), last_finished=date(2026, 3, 14))
+    sessions = {f"2026-03-{day:02}": 10 if day < 8 else 12 for day in range(1, 15)} | {"2026-03-15": 1}
+    weeks = week_panel({"Sessions": sessions, "Spend": {}}, period).series
+    assert weeks == {
+        "this week": {"Sessions": 84, "Spend": 0},
+        "last week": {"Sessions": 70, "Spend": 0},
+        "change": {"Sessions": 20},
+    }
+    panel = daily_panel("Title", "Note.", "sessions", {"Email": sessions}, period, ["Direct", "Email"])
+    assert figure(panel)["data"][0]["marker"]["pattern"]["shape"] == [""] * 5 + ["/"]
+    both = daily_panel("Title", "Note.", "sessions", {"Direct": {}, "Email": {}}, period, panel.colours)
+    assert colours_of(panel)["Email"] == colours_of(both)["Email"] != colours_of(both)["Direct"]
+
+
+def test_a_list_that_is_cut_says_so():
+    lines = problem_lines([Problem("files", "raw/events/sg", f"{n}.jsonl: broken") for n in range(25)])
+    assert len(lines) == 21 and lines[-1] == "Failed file: 5 more, which `headrace status` lists."
 
 
 @pytest.mark.parametrize("sources", [{}, {"events": False, "transactions": False}])
@@ -151,16 +185,16 @@ def test_a_project_with_no_data_has_a_report(sandbox, monkeypatch, tmp_path, sou
     )
     assert done.exit_code == 0, done.output
     page = Page((tmp_path / "new/r.html").read_text())
-    assert page.figures == [] and "No data has been loaded yet. " in page.texts
+    assert page.figures == [] and "No data has been loaded yet." in page.texts
 
 
 @pytest.mark.parametrize("shape", ["columns", "bars", "grid", "table"])
 def test_names_stay_text(sandbox, shape):
     name = """'"></script><img src=x><a href="x">{{ 7 * 7 }}</a> & co"""
     section = Section("Data", [Panel("Title", "Note", shape, "rows", {name: {name: 1}})], {})
-    page = Page(render("dev", Health(True, name, section), [section], 30))
+    page = Page(render("dev", Verdict(True, name, section), [section], 30))
     assert page.tags.count("script") == 2 and not {"img", "a"} & set(page.tags)
-    assert page.texts.count(name) == 3
+    assert page.texts.count(name) == 3 + (shape == "columns")
     assert "<" not in json.dumps(page.figures)
 
 
@@ -176,9 +210,10 @@ def test_bytes_billed_count_each_build_once():
         )
 
     instance = DagsterInstance.ephemeral()
-    build = job(name="build")(lambda: models() and None)
-    build.execute_in_process(instance=instance)
-    build.execute_in_process(instance=instance)
+    build = job(name="build", executor_def=in_process_executor)(lambda: models() and None)
+    execute_as_own(build, instance)
+    execute_as_own(build, instance)
+    build.execute_in_process(instance=instance)  # A team's own run is not counted.
 
     section = cost_section([], model_builds(instance, datetime.now(UTC) - timedelta(days=1)))
     assert panels_of(section)["Bytes billed by model"].series == {

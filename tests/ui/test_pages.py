@@ -31,7 +31,7 @@ def test_the_report_draws_every_chart_with_no_network(page, built):
     for title in CHARTS:
         chart = page.locator("article:visible", has=page.get_by_role("heading", name=title, exact=True))
         expect(chart.locator(".point").first).to_be_attached()
-    expect(page.get_by_text("The data needs attention: 1 failed file")).to_be_visible()
+    expect(page.get_by_text("The data needs attention: a failed file")).to_be_visible()
     expect(page.get_by_text(f"{MARKUP}.jsonl")).to_be_visible()
     for country, sessions in [("All", 4), ("au", 1)]:
         page.get_by_label("Country").select_option(label=country)

@@ -21,14 +21,17 @@ from headrace_assets import stages
 from headrace_assets.lake.assets import file_error, take_in
 from headrace_assets.lake.backlog import failing_jobs, refresh_backlog
 from headrace_assets.lake.routing import UNDATED
+from headrace_assets.raw.daily_counts import note_daily_counts
 from headrace_assets.raw.drift import drift
 from headrace_assets.raw.freshness import table_freshness
 from headrace_assets.raw.layout import raw_columns, tables_fed_by
 from headrace_assets.raw.loading import Loaded
+from headrace_assets.raw.unusual_days import unusual_days
+from headrace_assets.results import note_bad_rows
 from headrace_assets.steps import HeadraceResource, Results, Step, column_schema, evaluation
 from headrace_resources.config import Config
 from headrace_resources.ledger import Job, Ledger
-from headrace_resources.notices import notify, summarize
+from headrace_resources.notices import listing, notify, summarize
 
 REJECTS = "rejects"
 _CHECKS = {
@@ -36,6 +39,8 @@ _CHECKS = {
     REJECTS: "Warns of bad rows in the files just loaded. Fails if they are many, or hold back deletions.",
     "schema_drift": "Warns if the files just loaded have new fields or types.",
     "fresh": "Warns while the newest data is older than alerts.stale_after_hours.",
+    "volume": "Warns while a day of the last week has far fewer or more rows than is usual for its weekday.",
+    "filled": "Warns while a column is far emptier than usual on a day of the last week.",
 }
 
 
@@ -46,14 +51,17 @@ def serious_rejects(check: AssetCheckEvaluation) -> str | None:
 
 
 def freshness_checks(config: Config, ledger: Ledger) -> list[AssetCheckEvaluation]:
-    stale = {
-        (found.source, found.country): [found.as_text]
-        for found in table_freshness(config, ledger)
-        if found.is_stale
-    }
+    """The checks whose results change as time passes, also with no run."""
+    problems = defaultdict(list)
+    for found in table_freshness(config, ledger):
+        if found.is_stale:
+            problems[found.source, found.country, "fresh"].append(found.as_text)
+    for unusual in unusual_days(config, ledger):
+        problems[unusual.source, unusual.country, unusual.check].append(unusual.message)
     return [
-        evaluation(AssetKey(["raw", *table]), "fresh", stale.get(table, []), is_error=False)
+        evaluation(AssetKey(["raw", *table]), check, problems[*table, check], is_error=False)
         for table in config.raw_tables
+        for check in ("fresh", "volume", "filled")
     ]
 
 
@@ -94,6 +102,9 @@ def _record_table(
         "rows_rejected": rejected,
     }
     yield from step.materialized(key, figures, days)
+    note_daily_counts(
+        project.ledger, project.warehouse, (source, country), project.config.sources[source], days, jobs
+    )
     serious = list(filter(None, map(loaded.serious_rejects, jobs)))
     query = f"select * from raw.rejects where source = '{source}'"
     rejects = serious + [f"{rejected:,} rows were rejected. This query shows them: {query}"] * bool(
@@ -122,14 +133,25 @@ def load_raw(step: Step, reload: Callable[[Job], bool] | None = None) -> Results
             if AssetKey(["raw", *table]) in step.selected or any(job.good for job in news[table])
         }
         days = _rows_by_day(step, changed)
-        for table, fresh in zip(config.raw_tables, freshness_checks(config, ledger), strict=True):
-            key = fresh.asset_key
+        note_bad_rows(ledger, [(job, why) for job in loaded.jobs if (why := loaded.serious_rejects(job))])
+        for table in config.raw_tables:
+            key = AssetKey(["raw", *table])
             if table in changed:
                 yield from _record_table(step, loaded, key, news[table], days[table])
             if key in step.selected or news[table]:
                 yield from step.checked(evaluation(key, "files", errors[table], is_error=True))
-            yield from step.checked(fresh, only_if_selected=True)
+        for check in freshness_checks(config, ledger):
+            is_news = (
+                not check.passed
+                and check.check_name != "fresh"
+                and tuple(check.asset_key.path[1:]) in changed
+            )
+            yield from step.checked(check, only_if_selected=not is_news)
         summarize(loaded.summary)
+        if unusual := unusual_days(config, ledger):
+            summarize(
+                listing("Unusual days", [f"{day.source}/{day.country}: {day.message}" for day in unusual])
+            )
 
 
 def _reload_raw(step: Step, first: date, last: date) -> Results:

@@ -7,7 +7,7 @@ from dagster import DefaultSensorStatus, SensorDefinition, SensorEvaluationConte
 
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.lag import watch_lag
-from headrace.alerts.landing import watch_files, watch_freshness
+from headrace.alerts.landing import watch_files, watch_tables
 from headrace.alerts.messages import ALERTS_PER_POST, message
 from headrace.alerts.runs import watch_own_code, watch_runs, watch_spending
 from headrace_resources import slack
@@ -36,7 +36,7 @@ def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
         )
     incidents = Incidents.model_validate_json(context.cursor or "{}")
     troubles = []
-    for watch in (watch_runs, watch_own_code, watch_spending, watch_files, watch_freshness, watch_lag):
+    for watch in (watch_runs, watch_own_code, watch_spending, watch_files, watch_tables, watch_lag):
         try:
             if len(incidents.unsent) < _MOST_UNSENT:
                 watch(project, context, incidents)

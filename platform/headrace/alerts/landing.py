@@ -1,12 +1,12 @@
-"""Incidents of a source and country: failed files and stale data."""
+"""Incidents of a source and country: failed files, stale data and unusual days."""
 
 import time
 from collections import defaultdict
 
 from dagster import AssetCheckKey, AssetKey, DagsterInstance, SensorEvaluationContext
 
-from headrace.alerts.incidents import Alert, Incident, Incidents
-from headrace_assets.lake.assets import file_error
+from headrace.alerts.incidents import Alert, Incident, Incidents, Kind
+from headrace.problems import file_problem, raw_asset, table_problems
 from headrace_assets.lake.backlog import failing_jobs
 from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.ledger import Job
@@ -17,6 +17,8 @@ _LOAD_WAIT_SECONDS = 300
 # A bad file that nobody mends must not hide later ones for good.
 _REPEAT_SECONDS = 86400
 _REMEMBERED_PATHS = 20
+# What stands before the asset in the subject of each kind of alert about a table.
+_SUBJECTS: dict[Kind, str] = {"stale": "", "volume": "volume of ", "filled": "columns of "}
 
 
 def _last_load_page(project: Project, instance: DagsterInstance, asset: str) -> str:
@@ -39,7 +41,7 @@ def _is_news(jobs: list[Job], known: Incident | None) -> bool:
 def watch_files(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
     failing = defaultdict(list)
     for job in sorted(failing_jobs(project.ledger), key=lambda job: job.queued_at, reverse=True):
-        failing["/".join(filter(None, ["raw", job.source, job.country]))].append(job)
+        failing[raw_asset(job.source, job.country)].append(job)
     known = incidents.of("files")
     for asset, jobs in failing.items():
         if _is_news(jobs, known.get(asset)):
@@ -49,7 +51,7 @@ def watch_files(project: Project, context: SensorEvaluationContext, incidents: I
                 subject=asset,
                 country=jobs[0].country or "all",
                 owner=project.config.owners.raw,
-                cause="\n".join(count + [file_error(job) for job in jobs[:3]]),
+                cause="\n".join(count + [file_problem(job).message for job in jobs[:3]]),
                 page=_last_load_page(project, context.instance, asset),
             )
             paths = [job.path for job in jobs[:_REMEMBERED_PATHS]]
@@ -62,24 +64,41 @@ def watch_files(project: Project, context: SensorEvaluationContext, incidents: I
             incidents.end("files", asset, "No file is failing any more.", page)
 
 
-def watch_freshness(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
-    known = incidents.of("stale")
-    tables = {
-        f"raw/{table.source}/{table.country}": table
-        for table in table_freshness(project.config, project.ledger)
-    }
-    for asset, table in tables.items():
-        if table.is_stale == (asset in known):
-            continue
-        age = f"{table.as_text}, {table.hours:,.0f} hours ago."
-        page = _last_load_page(project, context.instance, asset)
-        if table.is_stale:
-            owner = project.config.owners.raw
-            alert = Alert(
-                state="Stale", subject=asset, country=table.country, owner=owner, cause=age, page=page
-            )
-            incidents.begin("stale", alert)
-        else:
-            incidents.end("stale", asset, age, page)
-    for asset in known.keys() - tables.keys():  # Its source or country was turned off.
-        incidents.forget("stale", asset)
+def _how_it_ended(project: Project, kind: str, asset: str) -> str:
+    if kind == "stale":
+        tables = table_freshness(project.config, project.ledger)
+        return next((table.age for table in tables if raw_asset(table.source, table.country) == asset), "")
+    return "No day of the last week is unusual any more."
+
+
+def watch_tables(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
+    problems = list(table_problems(project.config, project.ledger))
+    configured = {raw_asset(*table) for table in project.config.raw_tables}
+    for kind, prefix in _SUBJECTS.items():
+        causes = defaultdict(list)
+        for problem in problems:
+            if problem.kind == kind:
+                causes[problem.asset].append(problem.message)
+        known = {subject.removeprefix(prefix): found for subject, found in incidents.of(kind).items()}
+        for asset, messages in causes.items():
+            # The newest unusual day comes first. One more such day is news; a table that grows staler is not.
+            if asset not in known or (kind != "stale" and _is_another_day(messages[0], known[asset])):
+                alert = Alert(
+                    state="Stale" if kind == "stale" else "Failed",
+                    subject=prefix + asset,
+                    country=asset.rpartition("/")[2],
+                    owner=project.config.owners.raw,
+                    cause="\n".join(messages),
+                    page=_last_load_page(project, context.instance, asset),
+                )
+                incidents.announce(kind, Incident(alert=alert))
+        for asset in sorted(known.keys() - causes.keys()):
+            if asset in configured:
+                page = _last_load_page(project, context.instance, asset)
+                incidents.end(kind, prefix + asset, _how_it_ended(project, kind, asset), page)
+            else:
+                incidents.forget(kind, prefix + asset)
+
+
+def _is_another_day(message: str, known: Incident) -> bool:
+    return message not in known.alert.cause and time.time() - known.announced_at > _REPEAT_SECONDS

@@ -1,4 +1,4 @@
-"""Prints rows as a table, as CSV or as JSON."""
+"""Prints rows as a table, as CSV, as JSON or as Markdown."""
 
 import csv
 import io
@@ -9,8 +9,9 @@ import sys
 from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from typing import Any
+from typing import Annotated, Any, Literal
 
+import typer
 from rich import box
 from rich.table import Table
 from rich.text import Text
@@ -21,6 +22,7 @@ _ROWS_IN_A_TABLE = 1000
 # What a spreadsheet would run. A signed number or a phone number names no function and no cell.
 _FORMULA = re.compile(r"\s*([=@]|[+-](?![\d\s().,/-]*$))")
 Rows = Sequence[Sequence[Any]]
+ReportFormat = Annotated[Literal["table", "json", "markdown"], typer.Option()]
 
 
 def _plain(value: Any) -> str:
@@ -62,6 +64,23 @@ def _distinct(columns: list[str]) -> list[str]:
     return names
 
 
+def markdown_text(value: Any) -> str:
+    """Text goes into a code span, in which GitHub and GitLab find no markup, link or mention."""
+    if isinstance(value, int | Decimal):
+        return f"{value:,}" if isinstance(value, int) else _plain(value)
+    text = " ".join(printable(_plain(value)).split())
+    # A pipe would end a table's cell, and a backslash before it would undo its escape.
+    text = text.replace("\\|", "\\ |").replace("|", "\\|")
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else text and f"`{text}`"
+
+
+def _print_markdown(columns: list[str], rows: Rows) -> None:
+    """The columns' names must be Headrace's own."""
+    for cells in [columns, ["---"] * len(columns), *(map(markdown_text, row) for row in rows)]:
+        say(f"| {' | '.join(cells)} |")
+
+
 def print_rows(columns: list[str], rows: Rows, format: str) -> None:
     if format == "json":
         names = _distinct(columns)
@@ -70,6 +89,8 @@ def print_rows(columns: list[str], rows: Rows, format: str) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):  # It is data, so it must not depend on the locale.
             sys.stdout.reconfigure(encoding="utf-8")
         csv.writer(sys.stdout, lineterminator="\n").writerows(map(_cell, row) for row in [columns, *rows])
+    elif format == "markdown":
+        _print_markdown(columns, rows)
     else:
         _print_table(columns, rows)
 

@@ -1,5 +1,6 @@
 """Turns a panel into a Plotly figure. Plotly reads tags in its labels, so they are escaped."""
 
+import re
 from html import escape
 from itertools import cycle
 from math import isnan
@@ -9,6 +10,9 @@ from rich.filesize import decimal
 
 from headrace.report.panels import Panel
 
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+# On a date axis, so few days would get ticks within a day.
+_FEW_DAYS = 7
 _GREEN, _RED = "#3b9b6d", "#d1433f"
 _COLOURS = [
     "#2f6db5",
@@ -21,6 +25,10 @@ _COLOURS = [
     "#a3b445",
     "#1d3f6b",
     "#b5542f",
+    "#8fc1ec",
+    "#f0d264",
+    "#5b2f5e",
+    "#2e6b3a",
 ]
 _FIXED_COLOURS = {
     "SUCCESS": _GREEN,
@@ -43,20 +51,29 @@ def written(value: float, unit: str) -> str:
         return f"${value:,.{2 if value >= 1 else 4}f}"
     if unit == "hours" and value >= 72:
         return f"{value / 24:,.0f} d"
-    return {"seconds": "{:,.2f} s", "percent": "{:.1f}%", "hours": "{:.0f} h", "times": "{:.1f} x"}.get(
-        unit, "{:,.0f}"
-    ).format(value)
+    return {
+        "seconds": "{:,.2f} s",
+        "change": "{:+,.1f}%",
+        "percent": "{:.1f}%",
+        "hours": "{:.0f} h",
+        "times": "{:.1f} x",
+    }.get(unit, "{:,.0f}").format(value)
 
 
 def _text(label: str) -> str:
     return escape(label, quote=False)
 
 
+def colours_of(panel: Panel) -> dict[str, str]:
+    given = dict(zip(dict.fromkeys([*panel.colours, *panel.series]), cycle(_COLOURS)))
+    return {name: _FIXED_COLOURS.get(name, given[name]) for name in panel.series}
+
+
 def _trace(panel: Panel, name: str, colour: str) -> dict[str, Any]:
     labels, values = list(map(_text, panel.series[name])), list(panel.series[name].values())
     common: dict[str, Any] = {
         "name": _text(name),
-        "marker": {"color": _FIXED_COLOURS.get(name, colour)},
+        "marker": {"color": colour},
         "text": [written(value, panel.unit) for value in values],
     }
     if panel.shape == "bars":
@@ -70,7 +87,13 @@ def _trace(panel: Panel, name: str, colour: str) -> dict[str, Any]:
     }
     if panel.shape == "dots":
         return upright | {"type": "scatter", "mode": "markers", "marker": common["marker"] | {"size": 9}}
-    return upright | {"type": "bar", "textposition": "none"}
+    hatching = {"shape": ["/" if label in panel.unfinished else "" for label in panel.series[name]]}
+    upright["y"] = [None if isnan(value) else value for value in values]
+    return upright | {
+        "type": "bar",
+        "textposition": "none",
+        "marker": common["marker"] | {"pattern": hatching},
+    }
 
 
 def figure(panel: Panel) -> dict[str, Any]:
@@ -82,6 +105,8 @@ def figure(panel: Panel) -> dict[str, Any]:
     }
     values |= _TICKS.get(panel.unit, {})
     labels = {"type": "category", "categoryarray": list(map(_text, panel.labels)), "showgrid": False}
+    is_daily = all(_DAY.fullmatch(label) for label in panel.labels) and len(panel.labels) > _FEW_DAYS
+    days = {"type": "date", "tickformat": "%b %-d", "hoverformat": "%a %Y-%m-%d", "showgrid": False}
     downwards = {
         "type": "category",
         "ticks": "",
@@ -90,30 +115,22 @@ def figure(panel: Panel) -> dict[str, Any]:
         "ticklabelstandoff": 6,
     }
     axes: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
-        "columns": (labels | {"nticks": 12}, values),
+        "columns": (days if is_daily else labels, values),
         "dots": ({"type": "date", "title": {"text": "UTC"}, "showgrid": False, "nticks": 6}, values),
         "bars": (values, labels | downwards | {"dtick": 1}),
     }
     across, up = axes[panel.shape]
-    named = zip(panel.series, cycle(_COLOURS))
     return {
-        "data": [_trace(panel, *pair) for pair in named],
+        "data": [_trace(panel, *pair) for pair in colours_of(panel).items()],
         "layout": {
             "xaxis": across | {"automargin": True},
             "yaxis": up | {"automargin": True},
             "barmode": "stack",
-            "showlegend": panel.shape in ("dots", "columns"),
-            "legend": {
-                "orientation": "h",
-                "x": 0,
-                "y": 1.02,
-                "yanchor": "bottom",
-                "traceorder": "normal",
-                "font": {"size": 11},
-            },
+            # The page has its own legend, which wraps. Plotly's would take the room from the chart.
+            "showlegend": False,
             "margin": {"l": 10, "r": 45 if panel.shape == "bars" else 10, "t": 10, "b": 10},
             "font": {"family": "system-ui, sans-serif", "size": 12, "color": "#3b4654"},
-            "height": 340,
+            "height": 300,
         },
         "config": {"displayModeBar": False, "responsive": True},
     }

@@ -1,90 +1,53 @@
-"""Whether the data is fresh and right: files, freshness, tests and `verify`."""
+"""The report's first line and its list of problems."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from itertools import groupby
 
-from dagster import (
-    AssetCheckKey,
-    AssetCheckSeverity,
-    DagsterInstance,
-    DagsterRunStatus,
-    RunRecord,
-    RunsFilter,
-)
-
+from headrace.problems import Problem, ProblemKind, find_problems, verdict
 from headrace.report.panels import Section
-from headrace_assets.lake.assets import file_error
-from headrace_assets.raw.freshness import Freshness
-from headrace_resources.ledger import Job
+from headrace_assets.raw.freshness import table_freshness
+from headrace_resources.project import Project
 
 _LISTED = 20
+_HEADINGS: dict[ProblemKind, str] = {
+    "files": "Failed file",
+    "rejects": "Many bad rows",
+    "volume": "Unusual number of rows",
+    "filled": "Column far emptier than usual",
+    "stale": "Stale table",
+    "lag": "Live source behind",
+    "unmatched": "File that matches no source",
+    "waiting": "Waiting for a run",
+    "model": "Model that does not build",
+    "test": "Failing test",
+    "warning": "Warning from a test",
+    "behind": "Not up to date",
+    "update": "Failed update",
+    "export": "Export behind",
+    "verify": "Failed verify",
+}
 
 
 @dataclass(frozen=True)
-class Health:
+class Verdict:
     is_well: bool
     line: str
     section: Section
 
 
-def _counted(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
+def problem_lines(problems: list[Problem]) -> list[str]:
+    lines = []
+    for kind, group in groupby(problems, lambda problem: problem.kind):
+        found = list(group)
+        for problem in found[:_LISTED]:
+            place = f" in {problem.asset}" if "/" in problem.asset else ""
+            lines.append(f"{_HEADINGS[kind]}{place}: {problem.message}")
+        if len(found) > _LISTED:
+            lines.append(f"{_HEADINGS[kind]}: {len(found) - _LISTED:,} more, which `headrace status` lists.")
+    return lines
 
 
-def _last_run(instance: DagsterInstance, job: str) -> RunRecord | None:
-    ended = RunsFilter(job_name=job, statuses=[DagsterRunStatus.SUCCESS, DagsterRunStatus.FAILURE])
-    return next(iter(instance.get_run_records(ended, limit=1)), None)
-
-
-def _when(run: RunRecord) -> str:
-    return f"{datetime.fromtimestamp(run.end_time or 0, UTC):%Y-%m-%d %H:%M} UTC"
-
-
-def health(
-    instance: DagsterInstance,
-    checks: list[AssetCheckKey],
-    jobs: list[Job],
-    tables: list[Freshness],
-    unmatched: list[str],
-) -> Health:
-    records = map(instance.get_latest_asset_check_evaluation_record, checks)
-    results = [record.evaluation for record in records if record and record.evaluation]
-    objections = {
-        f"{found.asset_key.to_user_string()}, {found.check_name}": found.severity
-        for found in results
-        if not found.passed
-    }
-    failing = [name for name, severity in objections.items() if severity is AssetCheckSeverity.ERROR]
-    update, verify = _last_run(instance, "update"), _last_run(instance, "verify")
-    troubles = {
-        "failed file": [file_error(job) for job in jobs if job.is_failing],
-        "stale table": [
-            f"{table.source}/{table.country}: {table.as_text}" for table in tables if table.is_stale
-        ],
-        "failing test": failing,
-        "test warning": [name for name in objections if name not in failing],
-        "unmatched file": unmatched,
-    }
-    problems = [_counted(len(found), kind) for kind, found in troubles.items() if found]
-    problems += [
-        f"the last {run.dagster_run.job_name} failed"
-        for run in (update, verify)
-        if run and run.dagster_run.is_failure
-    ]
-    lines = [f"{kind.capitalize()}: {text}" for kind, found in troubles.items() for text in found[:_LISTED]]
-    if waiting := sum(job.is_pending or job.unloaded for job in jobs):
-        lines.append(f"Not in the tables yet: {_counted(waiting, 'file')}.")
-    passed = f"{len(results) - len(objections):,} of {_counted(len(results), 'check')} on the models pass"
-    verified = (
-        f"verify {'passed' if verify.dagster_run.is_success else 'failed'} at {_when(verify)}"
-        if verify
-        else "verify has not run yet"
-    )
-    lines.append(f"{passed}, and {verified}.")
-    if problems:
-        line = f"The data needs attention: {', '.join(problems)}."
-    elif tables:
-        line = f"The data is fresh and right: {passed}, and {verified}."
-    else:
-        line = "No data has been loaded yet."
-    return Health(bool(tables) and not problems, line, Section("Checks", [], {}, lines))
+def verdict_on(project: Project) -> Verdict:
+    problems = find_problems(project)
+    is_well = not problems and bool(table_freshness(project.config, project.ledger))
+    return Verdict(is_well, verdict(project, problems), Section("Problems", [], {}, problem_lines(problems)))

@@ -10,8 +10,9 @@ from dagster import AssetKey, AssetRecordsFilter, DagsterInstance, DagsterRun, R
 from rich.filesize import decimal
 
 from headrace.launcher.costs import WorkerCost
+from headrace.ownership import is_own_event
 from headrace.report.panels import Panel, Section, largest, summed, total
-from headrace.runs import job_label
+from headrace.runs import job_label, own_runs
 
 # Each run's steps are a query of their own.
 _RUNS_WITH_STEPS = 300
@@ -41,7 +42,8 @@ def _builds_of(instance: DagsterInstance, key: AssetKey, since: datetime) -> Ite
             figures = {name: figure.value for name, figure in metadata.items()}
             # A run over a range of days repeats its one build's figures on every day.
             step = record.run_id, record.event_log_entry.step_key
-            if isinstance(seconds := figures.get("seconds"), int | float) and step not in seen:
+            is_new = step not in seen and is_own_event(instance, record.event_log_entry)
+            if is_new and isinstance(seconds := figures.get("seconds"), int | float):
                 seen.add(step)
                 billed = figures.get("bytes_billed")
                 day = _moment(record.timestamp)[:10]
@@ -58,7 +60,7 @@ def _series_of(run: DagsterRun) -> str:
 
 
 def runs_section(instance: DagsterInstance, since: datetime, builds: list[ModelBuild]) -> Section:
-    records = instance.get_run_records(RunsFilter(created_after=since))
+    records = own_runs(instance, RunsFilter(created_after=since))
     runs = summed(
         (_series_of(record.dagster_run), _moment(record.start_time), record.end_time - record.start_time)
         for record in reversed(records)
@@ -82,7 +84,13 @@ def runs_section(instance: DagsterInstance, since: datetime, builds: list[ModelB
             Panel(
                 "Step durations", f"The steps of the last {_RUNS_WITH_STEPS} runs.", "dots", "seconds", steps
             ),
-            Panel("Slowest models", "The mean time of one build.", "bars", "seconds", {"mean": means}),
+            Panel(
+                "Slowest models",
+                f"The mean time of one build, for the {_MODELS_SHOWN} slowest.",
+                "bars",
+                "seconds",
+                {"mean": means},
+            ),
         ],
         {"Runs": f"{len(records):,}", "Failed runs": f"{failed:,}"},
     )
@@ -114,7 +122,7 @@ def cost_section(workers: list[WorkerCost], builds: list[ModelBuild]) -> Section
             Panel("Bytes billed a day", "What BigQuery billed for dbt models.", "columns", "bytes", daily),
             Panel(
                 "Bytes billed by model",
-                "The most expensive.",
+                f"The {_MODELS_SHOWN} most expensive.",
                 "bars",
                 "bytes",
                 {"billed": largest(by_model["billed"], _MODELS_SHOWN)},

@@ -2,16 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from math import nan
 from typing import Any
 
 from headrace.report.charts import written
 from headrace.report.panels import Panel, Section, Series, largest, summed
+from headrace.report.trends import Period, daily_panel, week_panel
 from headrace_assets.models.graph import Graph
+from headrace_assets.raw.daily_counts import daily_counts, utc_today
+from headrace_assets.raw.freshness import table_freshness
+from headrace_assets.raw.unusual_days import last_day_over
+from headrace_resources.project import Project
 from headrace_resources.warehouse import Warehouse
 
 _MODELS = ["first_touch", "last_touch", "last_non_direct", "linear", "position_based", "time_decay"]
+_MODELS_EXPLAINED = (
+    "Each column shares the same purchases out among the buyer's visits in another way: all to the first "
+    "visit, to the last, or to the last that was not Direct; equally (linear); 40% each to the first and "
+    "the last (position based); or more to the more recent (time decay)."
+)
 _PAGES_SHOWN, _COHORTS_SHOWN = 10, 10
 Rows = list[tuple[Any, ...]]
 
@@ -25,16 +35,27 @@ def _number(value: Any) -> float:
     return nan if value is None else float(value)
 
 
-def _shown_days(warehouse: Warehouse, count: int) -> list[date]:
-    if ("marts", "channel_daily") not in warehouse.tables():
-        return []
+def _period(project: Project, names: set[str], count: int) -> Period | None:
+    """It ends today, unless the data ended so long ago that none would be left to show."""
+    warehouse, config, today = project.warehouse, project.config, utc_today()
     # A device with a wrong clock must not push the real days out of view.
-    tomorrow = datetime.now(UTC).date() + timedelta(days=1)
-    found = warehouse.query(
-        f"select distinct session_date from {warehouse.relation('marts', 'channel_daily')} "
-        f"where session_date <= date '{tomorrow}' order by 1 desc limit {count}"
+    tomorrow = today + timedelta(days=1)
+    spans = [
+        warehouse.query(
+            f"select min({day}), max({day}) from {warehouse.relation('marts', table)} "
+            f"where {day} <= date '{tomorrow}'"
+        ).rows[0]
+        for table, day in [("channel_daily", "session_date"), ("campaign_daily", "day")]
+        if table in names
+    ]
+    if not (days := [day for span in spans for day in span if day]):
+        return None
+    last = max(today, *days) if (today - max(days)).days < count else max(days)
+    finished = min(
+        last_day_over(daily_counts(project.ledger, "events", country), zone)
+        for country, zone in config.countries.items()
     )
-    return sorted(day for (day,) in found.rows)
+    return Period(max(last - timedelta(days=count - 1), min(days)), last, finished)
 
 
 @dataclass(frozen=True)
@@ -59,20 +80,19 @@ class _Marts:
         ).rows
 
 
-def _traffic(rows: Rows) -> Iterator[Panel]:
-    sessions = summed(("sessions", channel, int(count)) for _, _, channel, count, _ in rows).get(
-        "sessions", {}
-    )
-    ranked = largest(sessions, len(sessions))
+def _ranked_channels(traffic: Rows) -> dict[str, float]:
+    sessions = summed(("all", channel, int(count)) for _, _, channel, count, _ in traffic).get("all", {})
+    return largest(sessions, len(sessions))
+
+
+def _traffic(rows: Rows, period: Period, channels: list[str]) -> Iterator[Panel]:
+    ranked = _ranked_channels(rows)
     daily = summed((channel, str(day), int(count)) for _, day, channel, count, _ in rows)
     converting = summed(("converting", channel, int(count)) for _, _, channel, _, count in rows)
     rates = {channel: 100 * converting["converting"][channel] / count for channel, count in ranked.items()}
-    yield Panel(
-        "Sessions a day",
-        "By channel. Bots are left out.",
-        "columns",
-        "sessions",
-        {name: daily[name] for name in ranked},
+    series = {name: daily[name] for name in channels if name in daily}
+    yield daily_panel(
+        "Sessions a day", "By channel. Bots are left out.", "sessions", series, period, channels
     )
     yield Panel(
         "Conversion by channel", "Sessions with a purchase.", "bars", "percent", {"conversion": rates}
@@ -91,7 +111,7 @@ def _by_model(rows: Rows, currency: str) -> Iterator[Panel]:
     revenue: Series = {name: {channel: sums[name][channel] for channel in order} for name in names[1:]}
     yield Panel(
         "Revenue by channel",
-        f"In {currency}, under each attribution model, on the day of the visit.",
+        f"In {currency}, on the day of the visit. {_MODELS_EXPLAINED}",
         "table",
         currency,
         revenue,
@@ -158,7 +178,7 @@ def _pages(rows: Rows) -> Iterator[Panel]:
     top = largest(sums["views"], _PAGES_SHOWN)
     yield Panel(
         "Top pages",
-        "The most viewed.",
+        f"The {_PAGES_SHOWN} most viewed.",
         "table",
         "views",
         {name: {path: sums[name][path] for path in top} for name in names},
@@ -182,7 +202,103 @@ def _page_rows(marts: _Marts) -> Rows:
     ).rows
 
 
-def marts_section(warehouse: Warehouse, graph: Graph, currency: str, days: int) -> Section:
+@dataclass(frozen=True)
+class _Figures:
+    """Rows of the marts, each with its country first."""
+
+    # From the start of last week, if that is before the period.
+    traffic: Rows
+    daily_money: Rows
+    channel_money: Rows
+    steps: Rows
+    returning: Rows
+    pages: Rows
+
+    def of(self, country: str) -> "_Figures":
+        return _Figures(*([row for row in rows if country in ("", row[0])] for rows in vars(self).values()))
+
+
+def _read(marts: _Marts, period: Period) -> _Figures:
+    longer = replace(marts, first=min(period.first, period.first_compared))
+    cohorts = replace(marts, first=period.last - timedelta(weeks=_COHORTS_SHOWN))
+    by_model = ", ".join(map(_whole, ["spend", *(f"{model}_revenue" for model in _MODELS)]))
+    sessions = "sum(sessions), sum(converting_sessions)"
+    return _Figures(
+        longer.rows("channel_daily", "session_date, channel", sessions, "session_date"),
+        longer.rows("campaign_daily", "day", f"{_whole('last_touch_revenue')}, {_whole('spend')}"),
+        marts.rows("campaign_daily", "channel", by_model),
+        marts.rows("funnel_daily", "funnel, step_number, step", "sum(sessions)"),
+        cohorts.rows("retention", "cohort_week, weeks_since", "sum(people)", "cohort_week"),
+        _page_rows(marts),
+    )
+
+
+@dataclass(frozen=True)
+class _View:
+    """Turns the figures of one country, or of all, into headlines and panels."""
+
+    period: Period
+    currency: str
+    channels: list[str]
+    # The sources that have ever had rows. Without them, a sum of 0 would say nothing.
+    loaded: set[str]
+
+    def _daily(self, figures: _Figures) -> Series:
+        daily = summed(("Sessions", str(day), int(count)) for _, day, _, count, _ in figures.traffic)
+        series = {"Sessions": daily.get("Sessions", {})}
+        for name, source, place in [
+            (f"Revenue, {self.currency} (last touch)", "transactions", 2),
+            (f"Spend, {self.currency}", "ad_spend", 3),
+        ]:
+            if source in self.loaded and figures.daily_money:
+                series |= summed((name, str(row[1]), _number(row[place])) for row in figures.daily_money)
+        return series
+
+    def headlines(self, figures: _Figures) -> dict[str, str]:
+        return {
+            name: written(sum(values.get(day, 0) for day in self.period.days), "count")
+            for name, values in self._daily(figures).items()
+        }
+
+    def panels(self, figures: _Figures) -> Iterator[Panel]:
+        daily = self._daily(figures)
+        yield week_panel(daily, self.period)
+        sessions, conversion = _traffic(
+            [row for row in figures.traffic if row[1] >= self.period.first], self.period, self.channels
+        )
+        yield sessions
+        for name, values in list(daily.items())[1:]:
+            what = name.partition(",")[0]
+            note = f"In {self.currency}" + (
+                ", on the day of the last visit before the purchase." if what == "Revenue" else "."
+            )
+            yield daily_panel(f"{what} a day", note, self.currency, {what.lower(): values}, self.period, [])
+        if "transactions" in self.loaded:
+            yield conversion
+            if figures.channel_money:
+                revenue, returns = _by_model(figures.channel_money, self.currency)
+                yield from [revenue, returns] if "ad_spend" in self.loaded else [revenue]
+        yield from _funnels(figures.steps)
+        yield from _retention(figures.returning) if figures.returning else []
+        yield from _pages(figures.pages) if figures.pages else []
+
+
+def _what_is_missing(period: Period, loaded: set[str], names: set[str]) -> Iterator[str]:
+    if period.last < utc_today():
+        yield f"The data ends on {period.last}, so this part shows the days up to then."
+    for source, figure in [
+        ("events", "traffic"),
+        ("transactions", "revenue or conversion"),
+        ("ad_spend", "spend"),
+    ]:
+        if source not in loaded:
+            yield f"No row of the source {source} has been loaded, so there is no {figure} to show."
+    if "campaign_daily" not in names and loaded & {"transactions", "ad_spend"}:
+        yield "Revenue and spend come from marts.campaign_daily, which is turned off or not built yet."
+
+
+def marts_section(project: Project, graph: Graph, days: int) -> Section:
+    warehouse = project.warehouse
     with warehouse.session():
         # A user's own model may have taken a mart's name.
         names = {
@@ -190,51 +306,27 @@ def marts_section(warehouse: Warehouse, graph: Graph, currency: str, days: int) 
             for model in graph.tables
             if model.is_built_in and ("marts", model.table) in warehouse.tables()
         }
-        if not (shown := _shown_days(warehouse, days)):
-            return Section("Traffic and revenue", [], {}, ["There are no sessions yet."])
-        marts = _Marts(warehouse, names, shown[0], shown[-1])
-        cohorts = replace(marts, first=shown[-1] - timedelta(weeks=_COHORTS_SHOWN))
-        traffic = marts.rows(
-            "channel_daily",
-            "session_date, channel",
-            "sum(sessions), sum(converting_sessions)",
-            "session_date",
+        if not (period := _period(project, names, days)):
+            return Section("Traffic and revenue", [], {}, ["There are no sessions or orders yet."])
+        figures = _read(_Marts(warehouse, names, period.first, period.last), period)
+    loaded = {table.source for table in table_freshness(project.config, project.ledger)}
+    view = _View(period, project.config.reporting_currency, list(_ranked_channels(figures.traffic)), loaded)
+    countries = sorted({row[0] for row in figures.traffic + figures.daily_money})
+    panels = [
+        replace(panel, country=country)
+        for country in ["", *countries]
+        for panel in view.panels(figures.of(country))
+    ]
+    sessions = summed(("sessions", row[0], int(row[3])) for row in figures.traffic if row[1] >= period.first)
+    if len(countries) > 1 and sessions:
+        ranked = {"sessions": largest(sessions["sessions"], len(countries))}
+        panels.insert(
+            2, Panel("Sessions by country", "Bots are left out.", "bars", "sessions", ranked, country="")
         )
-        money = marts.rows(
-            "campaign_daily",
-            "channel",
-            ", ".join(map(_whole, ["spend", *(f"{model}_revenue" for model in _MODELS)])),
-        )
-        steps = marts.rows("funnel_daily", "funnel, step_number, step", "sum(sessions)")
-        returning = cohorts.rows("retention", "cohort_week, weeks_since", "sum(people)", "cohort_week")
-        pages = _page_rows(marts)
-    sessions = summed(("sessions", country, int(count)) for country, _, _, count, _ in traffic)["sessions"]
-    panels, headlines = [], {}
-    for country in ["", *sorted(sessions)]:
-
-        def of(rows: Rows, country: str = country) -> Rows:
-            return [row for row in rows if country in ("", row[0])]
-
-        found = [*_traffic(of(traffic))]
-        if not country and len(sessions) > 1:
-            found.insert(
-                1,
-                Panel(
-                    "Sessions by country",
-                    "Bots are left out.",
-                    "bars",
-                    "sessions",
-                    {"sessions": largest(sessions, len(sessions))},
-                ),
-            )
-        found += _by_model(of(money), currency) if of(money) else []
-        found += _funnels(of(steps))
-        found += _retention(of(returning)) if of(returning) else []
-        found += _pages(of(pages)) if of(pages) else []
-        panels += [replace(panel, country=country) for panel in found]
-        headlines[country] = {"Sessions": written(sum(int(row[3]) for row in of(traffic)), "sessions")} | {
-            f"{name}, {currency}": written(sum(_number(row[place]) for row in of(money)), currency)
-            for name, place in ([("Revenue", 4), ("Spend", 2)] if money else [])
-        }
-    title = f"Traffic and revenue, {shown[0]} to {shown[-1]}"
-    return Section(title, panels, headlines.pop(""), country_headlines=headlines)
+    return Section(
+        f"Traffic and revenue, {period.first} to {period.last}",
+        panels,
+        view.headlines(figures),
+        list(_what_is_missing(period, loaded, names)),
+        {country: view.headlines(figures.of(country)) for country in countries},
+    )

@@ -7,46 +7,36 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from headrace.instance import open_instance
 from headrace.launcher.costs import worker_costs
-from headrace.report.charts import figure, written
-from headrace.report.health import Health, health
+from headrace.report.charts import colours_of, figure, written
+from headrace.report.health import Verdict, verdict_on
 from headrace.report.history import cost_section, model_builds, runs_section
 from headrace.report.intake import intake_section
 from headrace.report.marts import marts_section
 from headrace.report.panels import Section
 from headrace_assets import stages
 from headrace_assets.lake.routing import is_marker
-from headrace_assets.lake.unmatched import unmatched_files
-from headrace_assets.models.assets import model_checks
 from headrace_assets.models.graph import Graph, last_good_graph
-from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
 
 
-def gather(project: Project, days: int) -> tuple[Health, list[Section]]:
+def gather(project: Project, days: int) -> tuple[Verdict, list[Section]]:
     config, ledger, since = project.config, project.ledger, datetime.now(UTC) - timedelta(days=days)
     jobs = [job for job in ledger.between() if not is_marker(job.path)]
     graph = last_good_graph(stages.dbt_project(project)) if jobs else Graph()
     notify("Reading Dagster's history", passing=True)
     with open_instance(project) as instance:
-        state = health(
-            instance,
-            list(model_checks(graph)),
-            jobs,
-            table_freshness(config, ledger),
-            unmatched_files(ledger),
-        )
         builds = model_builds(instance, since)
         runs = runs_section(instance, since, builds)
         cost = cost_section(
             worker_costs(instance, config.workers.prices, since) if config.workers else [], builds
         )
     notify("Reading the warehouse", passing=True)
-    marts = marts_section(project.warehouse, graph, config.reporting_currency, days)
+    state, marts = verdict_on(project), marts_section(project, graph, days)
     return state, [marts, state.section, intake_section(project, jobs, days), runs, cost]
 
 
-def render(environment: str, state: Health, sections: list[Section], days: int) -> str:
+def render(environment: str, state: Verdict, sections: list[Section], days: int) -> str:
     templates = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -57,6 +47,7 @@ def render(environment: str, state: Health, sections: list[Section], days: int) 
         days=days,
         sections=[section for section in sections if section.panels or section.lines],
         figure=figure,
+        colours_of=colours_of,
         written=written,
         plotly=(files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8"),
     )

@@ -23,6 +23,10 @@ class Panel:
     units: dict[str, str] = field(default_factory=dict)
     # Shown only while this country is chosen, where "" is all of them. With None, always.
     country: str | None = None
+    # The labels of columns that will still grow.
+    unfinished: set[str] = field(default_factory=set)
+    # Series in the order in which they get colours, so that each has the same one in every panel.
+    colours: list[str] = field(default_factory=list)
 
     @property
     def labels(self) -> list[str]:

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 from headrace.report.panels import Panel, Series, summed
 from headrace_assets.lake.routing import UNDATED
-from headrace_resources.errors import without_values
 from headrace_resources.ledger import Job
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Warehouse
@@ -16,6 +15,7 @@ from headrace_resources.warehouse import Warehouse
 _BAND_ENDS = [0, 1, 3, 7, 30]
 _BANDS = ["same day", "1 day", "2 to 3 days", "4 to 7 days", "8 to 30 days", "over 30 days"]
 _REASONS_SHOWN = 8
+_BEFORE_A_VALUE = ": '"
 
 
 def _days_late(delivered_on: date, claimed_on: date, hour: int, zone: ZoneInfo) -> int:
@@ -47,13 +47,14 @@ def _lateness(project: Project, jobs: list[Job], days: int) -> Series:
 def _reject_reasons(warehouse: Warehouse) -> Series:
     if ("raw", "rejects") not in warehouse.tables():
         return {}
+    # A reason quotes a value only after its column's name and a colon. The report holds no values.
+    quoted_from = f"strpos(reason, {warehouse.literal(_BEFORE_A_VALUE)})"
+    reason = f"if({quoted_from} = 0, reason, substr(reason, 1, {quoted_from}) || ' the value does not fit')"
     found = warehouse.query(
-        f"select source, reason, count(*) as rejected from {warehouse.relation('raw', 'rejects')} "
+        f"select source, {reason} as cause, count(*) as rejected from {warehouse.relation('raw', 'rejects')} "
         f"group by 1, 2 order by 3 desc, 1, 2 limit {_REASONS_SHOWN}"
     )
-    return summed(
-        ("rows", f"{source}: {without_values(reason)}", count) for source, reason, count in found.rows
-    )
+    return summed(("rows", f"{source}: {cause}", count) for source, cause, count in found.rows)
 
 
 def raw_panels(project: Project, jobs: list[Job], days: int) -> list[Panel]:
@@ -62,5 +63,11 @@ def raw_panels(project: Project, jobs: list[Job], days: int) -> list[Panel]:
     late = Panel(
         "How late events arrive", "From an event's own day to its delivery day.", "bars", "events", lateness
     )
-    why = Panel("Why rows are rejected", "The commonest reasons in raw.rejects.", "table", "rows", reasons)
+    why = Panel(
+        "Why rows are rejected",
+        f"The commonest reasons in raw.rejects, up to {_REASONS_SHOWN}.",
+        "table",
+        "rows",
+        reasons,
+    )
     return [late, why] if reasons else [late]

@@ -8,6 +8,7 @@ from headrace_resources.config.alerts import AlertSettings
 from headrace_resources.config.analytics import AttributionRules, Currency, Funnels, Marts, check_funnels
 from headrace_resources.config.automation import ScheduleSettings, SensorSettings
 from headrace_resources.config.base import Name, Section, TimeZone, suggestion
+from headrace_resources.config.checks import CheckSettings
 from headrace_resources.config.exports import Export
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.patterns import compile_pattern
@@ -79,6 +80,7 @@ class Config(Section):
     sensors: SensorSettings = Field(default_factory=SensorSettings)
     schedules: ScheduleSettings = Field(default_factory=ScheduleSettings)
     alerts: AlertSettings = Field(default_factory=AlertSettings)
+    checks: CheckSettings = Field(default_factory=CheckSettings)
     workers: WorkerSettings | None = None
 
     @model_validator(mode="after")
@@ -108,6 +110,8 @@ class Config(Section):
         for name in self.alerts.stale_after_hours_by_source.keys() - self.sources.keys():
             fix = suggestion(name, list(self.sources))
             raise ValueError(f"alerts.stale_after_hours_by_source: no source '{name}'; {fix}")
+        for mistake in self.checks.mistakes(self.sources, list(self.countries)):
+            raise ValueError(mistake)
         check_funnels(self.funnels or {}, self.sessions)
         if self.workers:
             require_shared_places(self.landing, self.lake, self.ledger)

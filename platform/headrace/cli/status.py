@@ -1,0 +1,29 @@
+"""`headrace status`."""
+
+import json
+from dataclasses import asdict, astuple
+
+import typer
+
+from headrace.cli._common import ProjectOption, say
+from headrace.cli._output import ReportFormat, print_rows
+from headrace.problems import find_problems, verdict
+from headrace_resources.project import Project
+
+app = typer.Typer()
+
+
+@app.command()
+def status(format: ReportFormat = "table", project: ProjectOption = None) -> None:
+    """Tell whether every table is up to date, fresh and passing. Exit 1 if not."""
+    found = Project.find(project)
+    problems = find_problems(found)
+    summary = verdict(found, problems)
+    if format == "json":
+        print(json.dumps({"summary": summary, "problems": list(map(asdict, problems))}, indent=1))
+    else:
+        say(summary)
+        if problems:
+            say()
+            print_rows(["kind", "asset", "message"], list(map(astuple, problems)), format)
+    raise typer.Exit(1 if problems else 0)
