@@ -3,7 +3,6 @@
 It comes from the ledger and the warehouse's marks, without Dagster, and holds no row's values.
 """
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -16,7 +15,7 @@ from headrace_assets.extract.feeds import Health, feeds
 from headrace_assets.lake.backlog import failing_jobs, pending_jobs
 from headrace_assets.lake.routing import is_ignored, is_marker, printable
 from headrace_assets.lake.unmatched import unmatched_files
-from headrace_assets.models.graph import Graph, last_good_graph
+from headrace_assets.models.graph import Graph, dagster_name, last_good_graph
 from headrace_assets.raw.freshness import table_freshness
 from headrace_assets.raw.unusual_days import unusual_days
 from headrace_resources.config import Config
@@ -133,7 +132,7 @@ def _landing_problems(project: Project) -> Iterator[Problem]:
 def _failed_checks(ledger: Ledger, graph: Graph, behind: set[str]) -> Iterator[Problem]:
     """A model that has failed is behind until it passes, so any other noted failure is out of date."""
     models = {"/".join(model.key): model for model in graph.tables}
-    tests = {re.sub(r"\W", "_", test.name, flags=re.ASCII) for test in graph.tests.values()}
+    tests = {dagster_name(test.name) for test in graph.tests.values()}
     for failed in results.FAILED_CHECKS.read(ledger):
         model = models.get(failed.asset)
         if model and not failed.is_error and failed.check in tests:

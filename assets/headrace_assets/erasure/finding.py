@@ -11,6 +11,7 @@ from headrace_assets.erasure.stored_files import LandingSearch, jobs_by_key, lak
 from headrace_assets.lake.erased import erased_hashes
 from headrace_assets.raw.current_versions import wanted_versions
 from headrace_assets.raw.loading import brought_up_to_date
+from headrace_resources.config.sources import PLACEHOLDER_IDS
 from headrace_resources.errors import UsageError
 from headrace_resources.ledger import Status
 from headrace_resources.notices import notify
@@ -85,8 +86,8 @@ class _Finder:
 def find(project: Project, user: str, countries: Collection[str] | None = None) -> ErasurePlan:
     """Removes nothing. `countries` is None for all. If it is empty, the id must be in no more than one."""
     config, ledger, user = project.config, project.ledger, user.strip()
-    sources = [source for source in config.sources.values() if source.person]
-    if not user or all(user.lower() in map(str.lower, source.placeholder_ids) for source in sources):
+    placeholders = [source.placeholder_ids for source in config.sources.values() if source.person]
+    if not user or all(user.lower() in map(str.lower, ids) for ids in placeholders or [PLACEHOLDER_IDS]):
         raise UsageError(f"'{user}' is empty or a placeholder, which is nobody's id; give the user's own")
     with ledger.writer_lock(notify):
         # Today's settings say which fields name a person.

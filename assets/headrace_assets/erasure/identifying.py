@@ -106,6 +106,6 @@ def identify(
         entries_for_whole_records(row for row in versions if is_chosen(row.country)),
         shared_visitors=frozenset(visitor for _, visitor, other in visits if other not in (None, user)),
         strangers_countries=frozenset(
-            country for country, *_ in [*seen.links, *visits] if not is_chosen(country)
+            found[0] for found in (*seen.links, *visits) if not is_chosen(found[0])
         ),
     )

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from headrace_assets.lake.reading.engine import engine_for
-from headrace_assets.lake.reading.fields import normal
 from headrace_assets.lake.reading.profile import fields_in
 from headrace_assets.lake.versions import typed_as
 from headrace_resources.config import Config
 from headrace_resources.config.limits import Limits
 from headrace_resources.digests import digest
 from headrace_resources.duckdb_sql import literal
+from headrace_resources.field_names import normal
 from headrace_resources.ledger import Ledger, Version
 from headrace_resources.stored import Note
 from headrace_resources.stores import Store

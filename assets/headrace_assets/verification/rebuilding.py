@@ -33,7 +33,8 @@ def built_aside(project: Project) -> Iterator[tuple[Warehouse, Transformed]]:
                 pass
         if outcome.failures:
             raise HeadraceError(
-                "\n".join(["the rebuild failed, and nothing was changed:", *outcome.failures])
+                "\n".join(["the rebuild failed, and nothing was changed:", *outcome.failures]),
+                values=outcome.warehouse_messages,
             )
         yield scratch, outcome
 

@@ -75,7 +75,7 @@ def _clear_traces(project: Project, plan: ErasurePlan) -> None:
 
     notify("Clearing logs and run history", passing=True)
     redactor = Redactor(plan.person.ids)
-    clear_project_files(project.root, project.work_folder, redactor)
+    clear_project_files(project.dbt_folder, project.work_folder, redactor)
     with open_instance(project) as instance:
         redact_history(instance, redactor)
     remove_abandoned_scratch_files()
@@ -134,6 +134,8 @@ def erase(
             unserved = clear_served(found)
             purge(found.warehouse)
             _clear_traces(found, plan)
+            # On BigQuery, only then does the warehouse list the datasets outside the environment's prefix.
+            stages.progress(found)
             holding = tables_holding(found.warehouse, found.config, plan.person)
     problems = [f"{failure}\nThe update failed. Mend that, and erase again."] * bool(failure)
     problems += unserved
