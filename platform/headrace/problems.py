@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import Literal
 
 from headrace_assets import results, stages
-from headrace_assets.exports.records import Record, due_exports
+from headrace_assets.exports.records import ExportRecord, due_exports
 from headrace_assets.extract.feeds import Health, feeds
 from headrace_assets.lake.backlog import failing_jobs, pending_jobs
 from headrace_assets.lake.routing import is_ignored, is_marker, printable
@@ -165,7 +165,7 @@ def _model_problems(project: Project) -> Iterator[Problem]:
 def _export_problems(project: Project) -> Iterator[Problem]:
     for name in due_exports(project.exports, project.ledger):
         # An export that reads the clock is always due, so only a failure shows that it is behind.
-        if Record.of(project.ledger, name).tries:
+        if ExportRecord.of(project.ledger, name).tries:
             yield Problem(
                 "export", f"exports/{name}", "Its last try has not succeeded; `headrace export` shows why."
             )

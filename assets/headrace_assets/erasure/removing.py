@@ -7,6 +7,7 @@ from headrace_assets.erasure.searching import LakeFile
 from headrace_assets.erasure.stored_files import jobs_by_key, lake_files
 from headrace_assets.erasure.traces import Redactor
 from headrace_assets.lake import leases
+from headrace_assets.lake.backups import stamp_lake
 from headrace_assets.lake.erased import add_erased, erased_hashes
 from headrace_resources.digests import digest
 from headrace_resources.ledger import Job, Ledger, Status, Version
@@ -63,6 +64,8 @@ def remove(project: Project, plan: ErasurePlan) -> None:
     ledger, lake = project.ledger, project.lake
     with ledger.writer_lock(notify):
         add_erased(ledger, plan.person.hashes)
+        # The lake keeps the list too, so that an older ledger cannot bring the person back.
+        stamp_lake(lake, ledger)
         # From here on, whatever reaches the lake was read with the new list; see GuardedLake.
         lake.abandon_writes()
         keys = [entry.path for entry in lake.list()]

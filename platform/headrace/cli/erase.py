@@ -121,22 +121,22 @@ def erase(
     _show_what_goes(plan)
     if not (yes or _confirmed()):
         raise HeadraceError("nothing was erased; answer y, or pass --yes")
-    with found.ledger.writer_lock(notify):
+    # Exports are sent between the two blocks, so that no update waits for a destination.
+    with then_exports(found) as failed_exports, found.ledger.writer_lock(notify):
         with progress("Erasing"):
             _delete_report(found)
             # Also first, since after a kill the lake may no longer tell which visitors were theirs.
             _clear_traces(found, plan)
             remove(found, plan)
         _show_landing(plan)
-        with then_exports(found) as failed_exports:
-            failure = _update_failure(found)
-        with progress("Erasing"):
-            unserved = clear_served(found)
-            purge(found.warehouse)
-            _clear_traces(found, plan)
-            # On BigQuery, only then does the warehouse list the datasets outside the environment's prefix.
-            stages.progress(found)
-            holding = tables_holding(found.warehouse, found.config, plan.person)
+        failure = _update_failure(found)
+    with found.ledger.writer_lock(notify), progress("Erasing"):
+        unserved = clear_served(found)
+        purge(found.warehouse)
+        _clear_traces(found, plan)
+        # On BigQuery, only then does the warehouse list the datasets outside the environment's prefix.
+        stages.progress(found)
+        holding = tables_holding(found.warehouse, found.config, plan.person)
     problems = [f"{failure}\nThe update failed. Mend that, and erase again."] * bool(failure)
     problems += unserved
     if failed_exports:

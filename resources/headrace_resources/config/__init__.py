@@ -9,7 +9,7 @@ from headrace_resources.config.analytics import AttributionRules, Currency, Funn
 from headrace_resources.config.automation import ScheduleSettings, SensorSettings
 from headrace_resources.config.base import Name, Section, TimeZone, suggestion
 from headrace_resources.config.checks import CheckSettings
-from headrace_resources.config.exports import Export
+from headrace_resources.config.exports import Exports
 from headrace_resources.config.limits import Limits
 from headrace_resources.config.patterns import compile_pattern
 from headrace_resources.config.rules import PaymentRules, SessionRules, TransactionRules
@@ -64,7 +64,7 @@ class Config(Section):
     attribution: AttributionRules = Field(default_factory=AttributionRules)
     funnels: Funnels | None = None
     marts: Marts = Field(default_factory=Marts)
-    exports: Annotated[dict[Name, Export], BeforeValidator(lambda given: given or {})] = {}
+    exports: Exports = {}
     limits: Limits = Field(default_factory=Limits)
     owners: Owners = Field(default_factory=Owners)
 
