@@ -11,7 +11,7 @@ from typing import Literal
 
 from headrace_assets import results, stages
 from headrace_assets.exports.records import ExportRecord, due_exports
-from headrace_assets.extract.feeds import Health, feeds
+from headrace_assets.extract.feeds import AUDIT, HEALTH, feeds
 from headrace_assets.lake.backlog import failing_jobs, pending_jobs
 from headrace_assets.lake.routing import is_ignored, is_marker, printable
 from headrace_assets.lake.unmatched import unmatched_files
@@ -30,6 +30,7 @@ ProblemKind = Literal[
     "filled",
     "stale",
     "lag",
+    "fit",
     "unmatched",
     "waiting",
     "model",
@@ -48,6 +49,7 @@ _NAMES: dict[ProblemKind, tuple[str, str]] = {
     "filled": ("a column that has become empty", "{} cases of a column that has become empty"),
     "stale": ("a stale table", "{} stale tables"),
     "lag": ("a live source that is behind", "{} live sources that are behind"),
+    "fit": ("records of a live source that do not fit", "records of live sources that do not fit"),
     "unmatched": ("a file that matches no source", "{} files that match no source"),
     "waiting": ("files that are not in the tables yet", "files that are not in the tables yet"),
     "model": ("a model that does not build", "{} models that do not build"),
@@ -97,9 +99,11 @@ def _intake_problems(config: Config, ledger: Ledger) -> Iterator[Problem]:
         yield Problem("rejects", raw_asset(job.source, job.country), f"{why}. They are in raw.rejects.")
     yield from table_problems(config, ledger)
     for feed in feeds(config):
-        health = Health.of(ledger, feed)
+        health = HEALTH.of(feed.name).read(ledger)
         if cause := health.lateness(feed.settings) or health.error:
             yield Problem("lag", feed.name, cause)
+        for cause in AUDIT.of(feed.name).read(ledger).problems:
+            yield Problem("fit", feed.name, cause)
 
 
 def _landing_problems(project: Project) -> Iterator[Problem]:

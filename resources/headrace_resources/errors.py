@@ -5,7 +5,6 @@ What may hold one is in `error.values`, which only the terminal and the ledger g
 """
 
 import errno
-import re
 import sqlite3
 import traceback
 from collections.abc import Iterator
@@ -44,11 +43,6 @@ def in_full(error: BaseException) -> str:
     return with_values(str(error), error.values if isinstance(error, HeadraceError) else None)
 
 
-def without_values(message: str) -> str:
-    """For run history and alerts. Headrace and the warehouses put a row's value in single quotes."""
-    return re.sub(r"(?s)(?<!\w)'.*'", "'...'", message)
-
-
 def _chain(error: BaseException | None) -> Iterator[BaseException]:
     while error:
         yield error
@@ -84,7 +78,3 @@ def traceback_without_values(error: BaseException) -> str:
         f"{type(cause).__name__}, raised at:\n{''.join(traceback.format_tb(cause.__traceback__))}"
         for cause in _chain(error)
     )
-
-
-def explanation(error: BaseException) -> str | None:
-    return in_full(known) if (known := as_headrace_error(error)) else None

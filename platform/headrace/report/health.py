@@ -16,6 +16,7 @@ _HEADINGS: dict[ProblemKind, str] = {
     "filled": "Column far emptier than usual",
     "stale": "Stale table",
     "lag": "Live source behind",
+    "fit": "Records that do not fit",
     "unmatched": "File that matches no source",
     "waiting": "Waiting for a run",
     "model": "Model that does not build",

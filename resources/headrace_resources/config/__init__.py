@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
 from headrace_resources.config.alerts import AlertSettings
 from headrace_resources.config.analytics import AttributionRules, Currency, Funnels, Marts, check_funnels
