@@ -1,4 +1,6 @@
-"""Runs many random histories through `headrace run`, killing it at random instants. Exits 1 on a difference.
+"""Runs many random histories through `headrace run`, with kills and restores. Exits 1 on a difference.
+
+The tables must equal a reference in plain Python, and readers and exports must have what the tables have.
 
 Keys are scoped by country, so each history is a country with its own seed, and a project holds many. The
 seed decides all but how far a run has come when it is killed.
@@ -17,7 +19,12 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from random import Random
 
+import duckdb
+
+from headrace_assets import stages
+from headrace_assets.exports.records import ExportRecord
 from headrace_assets.verification.comparing import verify
+from support.backups import LAKE, LEDGER, PUBLISHED, WAREHOUSE, backup
 from support.projects import Sandbox
 from support.tallies import compare
 from support.trials import CHANGES, MODEL_CHANGES, Trial
@@ -30,6 +37,9 @@ _FAMILIES = [
     _CLICKSTREAM,
     ("payment_events", "listings", "prices"),
 ]
+_EXPORTS = {
+    name: {"model": name, "to": {"type": "files", "path": "out"}} for name in ("sessions", "accounts")
+}
 
 
 def _changes(seed, wave):
@@ -38,11 +48,48 @@ def _changes(seed, wave):
     return [] if wave % 2 else ["add_models"] * (wave == 0) + half
 
 
-def _wave(trial, changes, usual_seconds, totals):
+def _restore_and_recover(trial, restore, part, totals):
+    """An older lake or ledger must stop the next run."""
+    restore(part)
+    stopped = trial.sandbox.cli("run", status=1).stderr
+    assert "is older than" in stopped, stopped
+    trial.sandbox.cli("recover", "--yes")
+    totals[f"restores of {part}"] += 1
+
+
+def _differences_outside(sandbox, totals):
+    """Compares what readers and exports have with the warehouse. Returns what is wrong."""
+    project, data, wrong = sandbox.project, sandbox.root / "data/dev", []
+    for name in _EXPORTS:
+        if ExportRecord.of(project.ledger, name).tries:  # A change of settings may remove most rows.
+            assert "stopped before deleting" in stages.exporter(project).send(name, dry_run=True).obstacle
+            stages.exporter(project).send(name, allow_deletes=True)
+    with duckdb.connect() as connection:
+        connection.execute(
+            f"attach '{data / WAREHOUSE}' (read_only); attach '{data}/serve.duckdb' (read_only)"
+        )
+        connection.execute("use serve")
+        marts = [table for schema, table in sorted(project.warehouse.tables()) if schema == "marts"]
+        copies = [(table, f"serve.marts.{table}") for table in marts]
+        copies += [(name, f"'{sandbox.root}/out/{name}.parquet'") for name in _EXPORTS]
+        for table, copy in copies:
+            ours, theirs = f"from warehouse.marts.{table}", f"from {copy}"
+            [(rows, different)] = connection.sql(
+                f"select (select count(*) {ours}), count(*) "
+                f"from (({ours} except all {theirs}) union all ({theirs} except all {ours}))"
+            ).fetchall()
+            totals.update({"rows compared for readers and exports": rows, "rows different": different})
+            if different:
+                wrong.append(f"{copy}: {different} rows differ from the warehouse")
+    return wrong
+
+
+def _wave(trial, changes, usual_seconds, totals, older_part):
     """Returns how long the work took, which tells the next wave when to kill."""
     random, seconds = trial.random, 0
     trial.change(*changes)
     trial.land()
+    restore = backup(trial.sandbox.root, older_part) if older_part else None
     totals["changes of settings and models"] += len(changes)
     for _ in range(random.choice([1, 1, 2])):
         started, share = time.monotonic(), random.uniform(0.1, 0.9)
@@ -54,24 +101,37 @@ def _wave(trial, changes, usual_seconds, totals):
         totals["changes of settings and models"] += 1
     started = time.monotonic()
     trial.run_command()
-    return max(seconds, time.monotonic() - started)
+    seconds = max(seconds, time.monotonic() - started)
+    if restore:
+        _restore_and_recover(trial, restore, older_part, totals)
+        trial.run_command()
+    return seconds
 
 
 def _try_project(folder, seed, histories, waves, totals):
     """Returns what is wrong."""
-    trial = Trial(Sandbox(folder), seed, histories, _FAMILIES)
+    trial = Trial(Sandbox(folder, exports=_EXPORTS), seed, histories, _FAMILIES)
     random, seconds = trial.random, 8 + histories / 4
     erasing_wave = random.randrange(1, max(2, waves))
+    record_parts, restore_later = random.sample([LAKE, LEDGER], 2), None
     for number in range(waves):
         changes = _changes(seed, number)
+        # These go back by one wave, so the new wave's changes get version numbers that were used before.
+        if restore_later:
+            restore_later(part := [WAREHOUSE, WAREHOUSE, PUBLISHED][(seed + number // 2 - 1) % 3])
+            totals[f"restores of {part}"] += 1
+        restore_later = backup(folder, WAREHOUSE, PUBLISHED) if number % 2 else None
         if number == erasing_wave:
+            restore = backup(folder, record_parts[0])
             trial.erase_someone()
+            _restore_and_recover(trial, restore, record_parts[0], totals)
             totals["erasures"] += 1
         print(f"Project {seed}, wave {number + 1}: {', '.join(changes) or 'files only'}", flush=True)
-        seconds = _wave(trial, changes, seconds, totals)
+        seconds = _wave(trial, changes, seconds, totals, record_parts[number % 2] if number else None)
         found = compare(trial.sandbox.project.warehouse, trial.expected())
         totals.update({"waves": 1, "rows compared with the reference": found.rows})
         totals["rows different"] += found.different
+        found.report += _differences_outside(trial.sandbox, totals)
         if found.report:
             break
     steps = [step for history in trial.histories for step in history.steps]

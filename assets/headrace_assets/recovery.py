@@ -40,11 +40,16 @@ class Recovery:
 
 def _by_landing_path(lake: Store, entries: list[Entry]) -> dict[str, list[str]]:
     """The keys of these lake files, oldest first. A file with no rows does not say whose it is."""
-    keys = defaultdict(list)
-    for entry in sorted(entries, key=lambda entry: entry.changed_at):
+    found = []
+    for entry in entries:
         with lake.local_copy(entry.path) as file, pyarrow.parquet.ParquetFile(file) as rows:
+            # Most backup tools keep a local file's modified time. On S3 the local copy is the later.
+            written_at = min(entry.changed_at, file.stat().st_mtime)
             if first := next(rows.iter_batches(1, columns=["_path"]), None):
-                keys[first[0][0].as_py()].append(entry.path)
+                found.append((written_at, first[0][0].as_py(), entry.path))
+    keys = defaultdict(list)
+    for _, path, key in sorted(found):
+        keys[path].append(key)
     return keys
 
 

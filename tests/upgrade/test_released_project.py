@@ -1,13 +1,17 @@
-"""What the released version stored opens whole."""
+"""What each released version stored opens whole."""
 
+import json
 import shutil
+from functools import cache
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from headrace.instance import open_instance
+from support.documents import code_blocks
 from support.projects import Sandbox, view
-from support.released import released_command
+from support.released import FIRST_RELEASE, SECOND_RELEASE, released_command
 from support.traces import files_holding
 
 MODELS = {
@@ -17,7 +21,20 @@ MODELS = {
         from {{ in_scope(ref('sessions')) }} group by 1, 2
     """,
     "people": "select 'mine' as whose",
-    "removed": "select user_id from {{ ref('accounts') }}",
+    "removed": """
+        {{ exact(scope=['country', 'user_id']) }} select country, user_id from {{ in_scope(ref('accounts')) }}
+    """,
+    "history": "{{ config(materialized='incremental') }} select 1 as run",
+}
+# A destination that shows what it is sent, so that sending a row again is seen.
+JOURNAL = {"type": "python", "class": "crm:Journal", "options": {"path": "journal.jsonl"}}
+EXPORTS = {
+    "journal": {"model": "accounts", "columns": ["email"], "to": JOURNAL},
+    "list": {
+        "model": "accounts",
+        "columns": ["user_id"],
+        "to": {"type": "files", "path": "out", "format": "csv"},
+    },
 }
 FAILING_TEST = "select user_id, email from {{ ref('accounts') }} where user_id = 'user-dee'"
 
@@ -49,10 +66,12 @@ def land_history(sandbox):
     sandbox.land("wallets/sg/2026-03-03/w.jsonl", {"_id": "w", "userId": "user-dee", "balance": "user-dee"})
 
 
-@pytest.fixture(scope="module")
-def released_project(tmp_path_factory):
-    code, sandbox = tmp_path_factory.mktemp("code"), Sandbox(tmp_path_factory.mktemp("released"))
-    released = released_command(code, sandbox)
+def made_by(release, code, root):
+    sandbox = Sandbox(root)
+    released = released_command(code, sandbox, release)
+    if release == SECOND_RELEASE:
+        sandbox.configure(exports=EXPORTS)
+        (root / "crm.py").write_text(code_blocks("docs/exports.md", "python")[0])
     land_history(sandbox)
     dbt = sandbox.root / "dbt"
     for name, text in {f"models/marts/{name}.sql": sql for name, sql in MODELS.items()}.items():
@@ -66,15 +85,35 @@ def released_project(tmp_path_factory):
         (sandbox.root / "landing" / gone).unlink()
     released("retract", "events/sg/2026-03-02/retracted.jsonl")
     released("erase", "--user", "user-ann", "--yes")
-    # That version left the table when its model went.
-    (dbt / "models/marts/removed.sql").unlink()
-    released("run")
-    return sandbox.root
+    for name in ("removed", "history"):
+        (dbt / f"models/marts/{name}.sql").unlink()
+    return root
+
+
+@pytest.fixture(scope="module")
+def released_projects(tmp_path_factory):
+    return cache(lambda release: made_by(release, *map(tmp_path_factory.mktemp, ["code", "released"])))
 
 
 @pytest.fixture
-def old(released_project, tmp_path):
-    return Sandbox(shutil.copytree(released_project, tmp_path / "project"))
+def old(request, released_projects, tmp_path):
+    root = shutil.copytree(released_projects(request.param), tmp_path / "project", symlinks=True)
+    sandbox = Sandbox(root)
+    sandbox.release = request.param
+    if request.param == SECOND_RELEASE:
+        sandbox.configure(exports=EXPORTS)
+    return sandbox
+
+
+def journal(sandbox):
+    return [json.loads(line) for line in (sandbox.root / "journal.jsonl").read_text().splitlines()]
+
+
+def assert_readers_and_the_file_have_the_accounts(sandbox):
+    users = sandbox.rows("select user_id from marts.accounts order by 1")
+    assert sorted((sandbox.root / "out/list.csv").read_text().split()[1:]) == [user for (user,) in users]
+    with duckdb.connect(sandbox.root / "data/dev/serve.duckdb", read_only=True) as reader:
+        assert reader.sql("select user_id from marts.accounts order by 1").fetchall() == users
 
 
 def run_ids(sandbox):
@@ -82,11 +121,13 @@ def run_ids(sandbox):
         return {run.run_id for run in instance.get_runs() if instance.all_logs(run.run_id)}
 
 
+@pytest.mark.parametrize("old", [FIRST_RELEASE, SECOND_RELEASE], indirect=True)
 def test_the_next_run_keeps_every_row_and_drops_the_removed_models_table(old):
     runs = run_ids(old)
     assert runs and ("marts", "removed") in old.project.warehouse.tables()
     late = [view("bob-phone", "10:20"), view("ann-phone", "12:00"), view("cy-phone", "10:00")]
     old.land("events/sg/2026-03-04/late.jsonl", *late)
+    sent_before = journal(old) if old.release == SECOND_RELEASE else None
 
     old.cli("run")
 
@@ -108,10 +149,15 @@ def test_the_next_run_keeps_every_row_and_drops_the_removed_models_table(old):
     assert ("marts", "removed") not in old.project.warehouse.tables()
     assert old.rows("select * from marts.people") == [("mine",)]
     assert old.rows("select transaction_id, linear from marts.attribution") == [("t1", 1)]
+    assert old.rows("select distinct run from marts.history") == [(1,)]
     assert runs < run_ids(old)
+    if sent_before:
+        assert journal(old) == sent_before
+        assert_readers_and_the_file_have_the_accounts(old)
     old.cli("verify")
 
 
+@pytest.mark.parametrize("old", [FIRST_RELEASE], indirect=True)
 def test_an_erasure_clears_what_that_version_wrote(old):
     secrets, runs = ("user-dee", "dee-phone", "dee@home", "dee@work"), run_ids(old)
     places = {Path(file).name.partition("-")[0] for file in files_holding(old.root, *secrets)}
@@ -122,3 +168,14 @@ def test_an_erasure_clears_what_that_version_wrote(old):
     assert files_holding(old.root, *secrets) == []
     assert runs < run_ids(old)
     assert old.rows("select user_id from marts.accounts order by 1") == [("user-bob",), ("user-fay",)]
+
+
+@pytest.mark.parametrize("old", [SECOND_RELEASE], indirect=True)
+def test_an_erasure_reaches_what_that_version_published_and_exported(old):
+    sent_before = journal(old)
+
+    old.cli("erase", "--user", "user-dee", "--yes")
+
+    assert journal(old) == [*sent_before, {"delete": {"country": "sg", "user_id": "user-dee"}}]
+    assert_readers_and_the_file_have_the_accounts(old)
+    assert files_holding(old.root / "data", "user-dee", "dee-phone", "dee@home", "dee@work") == []

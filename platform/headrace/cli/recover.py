@@ -17,7 +17,7 @@ app = typer.Typer()
 def _show(plan: recovery.Recovery) -> None:
     say(f"Found that {plan.mismatch}." if plan.mismatch else "The lake and the ledger are of the same age.")
     for heading, paths in {
-        "Files whose rows are taken from the lake": list(plan.adopted),
+        "Files that get the newest version that the lake has of them": list(plan.adopted),
         "Files that are read from landing again": plan.reread,
         "Files whose rows are LOST, since neither the lake nor landing has them": plan.lost,
     }.items():
