@@ -1,4 +1,4 @@
-"""SQLite keeps deleted text in free pages and in its WAL."""
+"""Clears a SQLite file of deleted text, which it keeps in free pages and in any WAL."""
 
 import sqlite3
 import time
@@ -11,7 +11,7 @@ _BUSY_SECONDS = 120
 
 
 def compact(path: Path) -> None:
-    """Leaves only what is live. Other processes may have the database open."""
+    """Rewrites the file with only what is live. Other processes may have the database open."""
     deadline = time.monotonic() + _BUSY_SECONDS
     with closing(sqlite3.connect(path, timeout=_BUSY_SECONDS)) as database:
         try:

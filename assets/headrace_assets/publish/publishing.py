@@ -196,9 +196,8 @@ class Publisher:
             behind = progress.behind()
             due = {name for name in fit if marts[name].id not in behind}
         else:  # Nothing records whether a mart with no log has come out the same.
-            due = _changed(fit, before) | {
-                name for name in fit if not fit[name].position and marts[name].id in built
-            }
+            rebuilt = {name for name in fit if not fit[name].position and marts[name].id in built}
+            due = _changed(fit, before) | rebuilt
         if not (anew or due or self.is_due(progress)):
             return []
         after, problems, written = Manifest(environment=self._environment), [], 0
@@ -221,12 +220,8 @@ class Publisher:
                     except HeadraceError as error:
                         problems.append(_failure(f"{model.label} is withdrawn from readers", error, folder))
             after.tables = _views_last(after.tables)
-            if (
-                written
-                or after.tables != before.tables
-                or (old and anew)
-                or self._must_be_replaced(old, before)
-            ):
+            is_new = written or after.tables != before.tables or (old and anew)
+            if is_new or self._must_be_replaced(old, before):
                 self._commit(draft, after)
             if self._publications.listed() and not self._views.is_current(after):
                 self._views.write(after, draft.with_name("serve.duckdb"))

@@ -1,1 +1,6 @@
-"""The lake to the raw tables and their change logs, in one atomic step."""
+"""Takes the file versions that the ledger counts, and loads them from the lake into the raw tables.
+
+`current_versions` says which count, `plan` compares them with what the warehouse holds, and `duckdb_load` or
+`bigquery_load` changes the tables, their change logs and the `bookkeeping` in one atomic step. `loading` runs
+those in turn. The other modules check what was loaded.
+"""

@@ -106,7 +106,7 @@ class LoadSql:
         yield from sorted(self.plan.records, key=lambda record: target_of(record) == self._raw("_builds"))
 
     def scripts(self, planned_on: str) -> Iterator[str]:
-        """`planned_on` is the `load` mark that the plan was made from.
+        """The load's scripts. They fail unless the warehouse still has the load token `planned_on`.
 
         Creating tables cannot be in a transaction, and a huge load does not fit in one. Such a source loses
         its row in `_builds` first and gets it back last, so after a crash it is loaded afresh.

@@ -30,7 +30,7 @@ _BYTES_PER_ROW_GROUP = 2**25
 
 
 def work_table(plan: LoadPlan, source: SourceLoad) -> str:
-    """New for each load, so that no quota on one table's load jobs is reached and no upload counts twice."""
+    """A new name for each load, so no quota on one table's jobs is reached and no upload counts twice."""
     return f"load_{source.name}_{plan.token.replace('-', '')}"
 
 
@@ -95,12 +95,11 @@ def upload_all(warehouse: BigQueryWarehouse, plan: LoadPlan, lake: Store) -> Non
             warehouse.upload(path, work_table(plan, source), PART, len(source.countries) + 1)
         return source.name
 
-    shares = [
-        (place, source, files) for source in plan.sources for place, files in enumerate(_shares(source))
-    ]
+    shares = [(source, _shares(source)) for source in plan.sources]
+    first = [(source, files) for source, listed in shares for files in listed[:1]]
+    others = [(source, files) for source, listed in shares for files in listed[1:]]
     with ThreadPoolExecutor(_AT_ONCE) as pool:
         # A source's first share creates its table, so the others wait for it.
-        for are_first in (True, False):
-            chosen = [share[1:] for share in shares if (share[0] == 0) == are_first]
+        for chosen in (first, others):
             for name in pool.map(lambda share: upload(*share), chosen):
                 notify(f"Uploading {name} to BigQuery", passing=True)

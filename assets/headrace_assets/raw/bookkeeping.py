@@ -4,7 +4,6 @@ import json
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,8 @@ _ROWS_PER_STATEMENT = 500
 
 @dataclass(frozen=True)
 class Build:
+    """A row of `raw._builds`: the state of an exact model or of a source's raw tables. dbt describes it."""
+
     build: int
     generation: str
     version: int
@@ -38,6 +39,8 @@ class Build:
 
 @dataclass(frozen=True)
 class HeldFile:
+    """A row of `raw._files`: a file version whose rows are in raw."""
+
     path: str
     source: str
     day: str
@@ -59,8 +62,9 @@ class HeldFile:
 
 
 def _chunks(texts: Iterable[str]) -> list[str]:
-    remaining = iter(texts)
-    return list(iter(lambda: ", ".join(islice(remaining, _ROWS_PER_STATEMENT)), ""))
+    listed = list(texts)
+    starts = range(0, len(listed), _ROWS_PER_STATEMENT)
+    return [", ".join(listed[start : start + _ROWS_PER_STATEMENT]) for start in starts]
 
 
 def text_lists(warehouse: Warehouse, texts: Iterable[str]) -> list[str]:
@@ -114,7 +118,7 @@ def builds(warehouse: Warehouse) -> dict[str, Build]:
 
 
 def recording_loads(warehouse: Warehouse, loads: Mapping[str, Build | None]) -> list[str]:
-    """By source; None forgets one."""
+    """Statements that record each source's load. None forgets the source."""
     text = warehouse.literal
     rows = [
         [
@@ -188,7 +192,10 @@ def pruning(
     kept_logs: set[str],
     held: Mapping[str, tuple[str, int]],
 ) -> list[str]:
-    """Forgets superseded builds, models that are gone, and logged changes that every reader has taken in."""
+    """Statements that forget old builds, models that are gone, and changes that every reader has taken in.
+
+    `models` are the exact models that exist. The `kept_logs` stay whole, and exports are at `held`.
+    """
     # A model that comes back must start afresh, since its inputs' logs move on without it.
     live = {name: build for name, build in latest.items() if name in models or name.startswith("raw_")}
     current = " or ".join(
@@ -199,7 +206,8 @@ def pruning(
     for name in sorted(latest.keys() - kept_logs):
         build = latest[name]
         positions = [reader.inputs[name] for reader in live.values() if name in reader.inputs]
-        positions += [held[name]] if name in held else []
+        if name in held:
+            positions.append(held[name])
         taken_in = min(
             (seen for generation, seen in positions if generation == build.generation), default=None
         )

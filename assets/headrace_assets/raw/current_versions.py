@@ -14,6 +14,7 @@ ByPath = dict[str, Version | None]
 
 @dataclass(frozen=True)
 class Wanted:
+    # The version that counts for each path, or None.
     versions: ByPath
     # Files whose bad rows are all that keeps a snapshot from deleting what it lacks.
     holding_back: set[str]
@@ -22,7 +23,7 @@ class Wanted:
 
 
 def _is_delivered(folder: list[Job], source: Source, standing: ByPath) -> bool:
-    """A missing or withdrawn file would read as deleted records."""
+    """Whether a day's snapshot is complete. A missing or withdrawn file would read as deleted records."""
     versions = [standing[job.path] for job in folder if not is_marker(job.path)]
     marked = any(is_marker(job.path) and job.status is Status.SUCCESS and not job.retracted for job in folder)
     has_rows = any(any(version.rows.values()) for version in versions if version)
@@ -30,7 +31,7 @@ def _is_delivered(folder: list[Job], source: Source, standing: ByPath) -> bool:
 
 
 def wanted_versions(jobs: Iterable[Job], config: Config) -> Wanted:
-    """Give all jobs of a snapshot source or none."""
+    """Works out which versions count. Give it all jobs of a snapshot source, or none of them."""
     router, sources, wanted = Router(config), config.active_sources, Wanted({}, set(), set())
     standing = wanted.versions
     folders: dict[tuple[str, str], dict[str, list[Job]]] = defaultdict(lambda: defaultdict(list))
@@ -52,6 +53,7 @@ def wanted_versions(jobs: Iterable[Job], config: Config) -> Wanted:
             elif _is_delivered(days[day], sources[name], standing):
                 # A rejected row would read as a deleted record too.
                 spoiled = [job.path for job in days[day] if job.good and any(job.good.rejected.values())]
-                wanted.holding_back.update(spoiled if day > min(days) else ())
+                if day > min(days):
+                    wanted.holding_back.update(spoiled)
                 is_superseded = not spoiled
     return wanted

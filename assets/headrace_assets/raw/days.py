@@ -24,13 +24,14 @@ def note_deliveries(ledger: Ledger, days: Iterable[str]) -> None:
 
 
 def note_row_days(ledger: Ledger, days: Iterable[str]) -> None:
-    """Callers hold the writer lock."""
+    """Notes the days of rows from before the first delivery. Callers hold the writer lock."""
     known, delivered = set(_EARLIER_DAYS.read(ledger)), _first_delivery(ledger)
     if new := {day for day in days if day < delivered} - known:
         _EARLIER_DAYS.write(ledger, sorted(known | new))
 
 
 def first_day(ledger: Ledger) -> str:
+    """The first daily partition."""
     delivered = _first_delivery(ledger)
     earlier = [day for day in _EARLIER_DAYS.read(ledger) if day < delivered]
     days = [date.fromisoformat(day) for day in [*earlier, delivered]]

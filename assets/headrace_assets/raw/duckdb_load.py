@@ -1,4 +1,4 @@
-"""A load into DuckDB."""
+"""Carries out a load plan in DuckDB, which reads the lake's files itself, in one transaction."""
 
 import glob
 from collections.abc import Iterator
@@ -91,7 +91,7 @@ def _source_statements(source: SourceLoad, lake: Store) -> Iterator[str]:
 
 
 def _statements(plan: LoadPlan, lake: Store) -> Iterator[str]:
-    """Run each before asking for the next: the files that it names last only until then."""
+    """Run each statement before asking for the next: the files that it names last only until then."""
     for table in plan.dropped_tables:
         yield f"drop table if exists raw.{quote(table)}"
     for name in plan.dropped_sources:

@@ -40,11 +40,14 @@ def is_newer_than_ledger(warehouse: Warehouse, ledger: Ledger) -> bool:
 
 @dataclass(frozen=True)
 class Loaded:
+    """What one load did."""
+
     plan: LoadPlan
     # The jobs whose state is news, failed ones too. After a crash they are news again.
     jobs: list[Job]
     # By path: what went in, now or in a load that crashed before it was recorded.
     added: dict[str, Version]
+    # The files whose bad rows keep a snapshot from deleting what it lacks.
     holding_back: set[str]
 
     def serious_rejects(self, job: Job) -> str | None:
@@ -73,11 +76,9 @@ class Loaded:
 
 
 def brought_up_to_date(jobs: list[Job], config: Config, ledger: Ledger, lake: Store) -> list[Job]:
-    """Routes and types anew what landing could not renew, because the file is gone or broken."""
-    router, digests = (
-        Router(config),
-        {name: versions.typing_digest(config, name) for name in config.active_sources},
-    )
+    """Applies today's settings to the lake files of jobs whose landing file is gone or broken."""
+    router = Router(config)
+    digests = {name: versions.typing_digest(config, name) for name in config.active_sources}
 
     def due_route(job: Job) -> Route | None:
         if not (job.good and (routes := router.routes(job.path))):
@@ -105,8 +106,8 @@ class Loader:
     def __init__(self, config: Config, ledger: Ledger, lake: Store, warehouse: Warehouse) -> None:
         self._config, self._ledger, self._lake, self._warehouse = config, ledger, lake, warehouse
 
-    def _step_token(self, load_token: str) -> str:
-        """The `unloaded` flags only tell the whole story for the same warehouse state and settings."""
+    def _load_digest(self, load_token: str) -> str:
+        """A digest of the warehouse's state and the settings. If it changes, the load compares every job."""
         sources = {
             name: [versions.typing_digest(self._config, name), source.model_dump(exclude={"description"})]
             for name, source in self._config.active_sources.items()
@@ -114,8 +115,9 @@ class Loader:
         return digest(WAREHOUSE_FORMAT, load_token, sources, sorted(self._config.countries))
 
     def is_in_step(self) -> bool:
+        """Whether the jobs flagged `unloaded` are all that the warehouse lacks."""
         with self._warehouse.session():
-            token = self._step_token(LOAD_TOKEN.read(bookkeeping.marks(self._warehouse)))
+            token = self._load_digest(LOAD_TOKEN.read(bookkeeping.marks(self._warehouse)))
             is_same = LAST_LOAD.read(self._ledger) == token
             return is_same and not misshapen_sources(self._warehouse, self._config)
 
@@ -146,9 +148,10 @@ class Loader:
     def _jobs(self, whole: bool) -> list[Job]:
         ledger, sources = self._ledger, self._config.active_sources
         jobs = {job.path: job for job in (ledger.between() if whole else ledger.unloaded())}
-        for name in () if whole else {job.source for job in jobs.values()} & sources.keys():
-            if sources[name].shape == "snapshots":
-                jobs |= {job.path: job for job in ledger.of_source(name)}
+        if not whole:  # Whether a snapshot's file counts depends on the source's other files.
+            for name in {job.source for job in jobs.values()} & sources.keys():
+                if sources[name].shape == "snapshots":
+                    jobs |= {job.path: job for job in ledger.of_source(name)}
         return brought_up_to_date(list(jobs.values()), self._config, ledger, self._lake)
 
     def _apply(self, plan: LoadPlan) -> None:
@@ -170,9 +173,25 @@ class Loader:
         if paths := [job.path for job in counted if versions.is_cut_otherwise(job, self._config)]:
             notify(listing("The new `encoding` or `delimiter` reaches these only if they land again", paths))
 
+    def _news(self, jobs: list[Job], moved: set[str], *, is_backfill: bool) -> list[Job]:
+        """The jobs that this load reports. Those that it moves are flagged, so that a crash loses none."""
+        flagged = [job for job in jobs if job.unloaded]
+        others = [replace(job, unloaded=True) for job in jobs if job.path in moved and not job.unloaded]
+        if is_backfill:  # Whoever asked for it sees it fail, and a flag would start an update.
+            return flagged + others
+        stored = self._ledger.put_many(others)
+        return flagged + [now or job for now, job in zip(stored, others, strict=True)]
+
+    def _commit(self, plan: LoadPlan) -> None:
+        stamp = stamp_lake(self._lake, self._ledger)
+        NEWEST_LOAD.write(self._ledger, stamp)
+        stamping = bookkeeping.setting_marks(self._warehouse, LOAD_STAMP.set_to(stamp))
+        self._apply(replace(plan, records=plan.records + stamping))
+        LAST_LOAD.write(self._ledger, self._load_digest(plan.token))
+
     @contextmanager
     def loading(self, reload: Callable[[Job], bool] | None = None) -> Iterator[Loaded]:
-        """`reload` picks files whose rows go in again even if unchanged.
+        """Loads what is due. `reload` picks files whose rows go in again even if they are unchanged.
 
         The jobs are marked loaded after the block, so a crash cannot lose what it records of them.
         """
@@ -186,23 +205,15 @@ class Loader:
             plan = plan_load(warehouse, self._config, wanted.versions, whole=whole, reloaded=reloaded)
             added = {file.path for source in plan.sources for file in source.added}
             withdrawn = {file.path for source in plan.sources for file in source.withdrawn}
-            moved = added | withdrawn
-            unflagged = [
-                replace(job, unloaded=True) for job in jobs if job.path in moved and not job.unloaded
-            ]
-            # Not for a backfill: whoever asked for it sees it fail, and a flag would start an update.
-            flagged = zip(unflagged if reload else ledger.put_many(unflagged), unflagged, strict=True)
-            news = [job for job in jobs if job.unloaded] + [stored or job for stored, job in flagged]
+            news = self._news(jobs, added | withdrawn, is_backfill=bool(reload))
             counted = {job.path: version for job in news if (version := wanted.versions[job.path])}
-            stamp = stamp_lake(self._lake, ledger) if news or whole or plan.sources else 0
             if whole or plan.sources:
-                NEWEST_LOAD.write(ledger, stamp)
-                stamping = bookkeeping.setting_marks(warehouse, LOAD_STAMP.set_to(stamp))
                 notify(f"Loading {len(added):,} files", passing=True)
                 note_deliveries(ledger, (version.day for version in wanted.versions.values() if version))
-                self._apply(replace(plan, records=plan.records + stamping))
-                LAST_LOAD.write(ledger, self._step_token(plan.token))
+                self._commit(plan)
                 self._name_what_is_missed(jobs if whole else [], wanted, withdrawn)
+            elif news:
+                stamp_lake(self._lake, ledger)
             note_arrivals(ledger, (job for job in news if job.path in counted))
             fresh = {path: version for path, version in counted.items() if path in added or version.profile}
             yield Loaded(plan, news, fresh, wanted.holding_back)

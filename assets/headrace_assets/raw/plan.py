@@ -26,11 +26,11 @@ class SourceLoad:
     # The tables and the log are made anew, and the source's rejects cleared. Nothing is logged,
     # because the new generation makes every reader rebuild.
     afresh: bool
-    # Their tables are made, empty, before the rows go in.
+    # The countries whose tables are made, empty, before the rows go in.
     new_countries: list[str]
     withdrawn: list[HeldFile]
     added: list[HeldFile]
-    # Of each added file, by path.
+    # How many rows each added file has, by path.
     rows: Mapping[str, int]
 
     @property
@@ -53,7 +53,7 @@ class LoadPlan:
 
 
 def layout_of(config: Config, source: str) -> str:
-    """Words: a digest of the columns, then the countries. The `exact` macros read the latter too."""
+    """A raw table's shape as words: a digest of its columns, then its countries, which dbt reads too."""
     settings = config.sources[source]
     columns = digest(FORMAT, list(raw_columns(source, settings).items()))
     return " ".join([columns, *sorted(settings.countries(config.countries))])
@@ -91,17 +91,22 @@ def plan_load(
     whole: bool,
     reloaded: Collection[str] = (),
 ) -> LoadPlan:
-    """`wanted` is by path, and is all that there is if `whole`. `reloaded` paths go in again regardless."""
+    """Plans the load that makes raw hold the `wanted` version of each path.
+
+    With `whole`, every other path is withdrawn. The `reloaded` paths go in again even if they are unchanged.
+    """
     held = bookkeeping.held_files(warehouse, None if whole else wanted)
     builds, afresh = bookkeeping.builds(warehouse), misshapen_sources(warehouse, config)
     withdrawn: dict[str, list[HeldFile]] = defaultdict(list)
     added: dict[str, list[HeldFile]] = defaultdict(list)
     for path in sorted(held.keys() | wanted.keys()):
-        old, new = held.get(path), (version := wanted.get(path)) and _as_held(path, version, config)
+        old, version = held.get(path), wanted.get(path)
+        new = _as_held(path, version, config) if version else None
         if old != new or path in reloaded or (old and old.source in afresh):
-            for file, files in ((old, withdrawn), (new, added)):
-                if file:
-                    files[file.source].append(file)
+            if old:
+                withdrawn[old.source].append(old)
+            if new:
+                added[new.source].append(new)
 
     token = f"g{uuid.uuid4()}"
     layouts = {name: layout_of(config, name) for name in config.active_sources}

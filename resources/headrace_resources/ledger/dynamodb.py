@@ -110,7 +110,7 @@ class DynamoLedger(Ledger):
                 yield from (_unpacked(item["job"]["B"]) for item in page["Items"])
 
     def _query(self, key: str, condition: str = "", **values: str) -> Iterator[Job]:
-        """In path order, if the key sorts as the path does."""
+        """The matching jobs of all shards. They come in path order if the key sorts as the path does."""
         shards = [self._query_shard(shard, key, condition, values) for shard in range(_SHARDS)]
         return heapq.merge(*shards, key=_by_path)
 
