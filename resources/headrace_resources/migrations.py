@@ -52,10 +52,12 @@ def _mark_owned_tables(warehouse: Warehouse, marks: MarkTexts) -> MarkTexts:
 def _disown_what_may_hold_history(warehouse: Warehouse, marks: MarkTexts) -> MarkTexts:
     """Format 2 also owns incremental models' tables. Only exact models and seeds can be told from those."""
     seeds = {name.rpartition(".")[2] for name in marks if name.startswith("done:seed.")}
+    built_in_view = "owns:marts.events"
     logs, disowned = {table for schema, table in warehouse.tables() if schema == "raw"}, {}
     for name in marks:
         table = name.partition(".")[2]
-        if name.startswith("owns:") and table not in seeds and f"_changes_{table}" not in logs:
+        is_rebuildable = name == built_in_view or table in seeds or f"_changes_{table}" in logs
+        if name.startswith("owns:") and not is_rebuildable:
             disowned[name] = ""
     return disowned
 

@@ -67,6 +67,7 @@ def land_history(sandbox):
 
 
 def made_by(release, code, root):
+    """Returns where the project was made, which its exports and views name, and where it is kept."""
     sandbox = Sandbox(root)
     released = released_command(code, sandbox, release)
     if release == SECOND_RELEASE:
@@ -87,7 +88,7 @@ def made_by(release, code, root):
     released("erase", "--user", "user-ann", "--yes")
     for name in ("removed", "history"):
         (dbt / f"models/marts/{name}.sql").unlink()
-    return root
+    return root, root.rename(root.with_name(f"{root.name}-as-released"))
 
 
 @pytest.fixture(scope="module")
@@ -96,9 +97,10 @@ def released_projects(tmp_path_factory):
 
 
 @pytest.fixture
-def old(request, released_projects, tmp_path):
-    root = shutil.copytree(released_projects(request.param), tmp_path / "project", symlinks=True)
-    sandbox = Sandbox(root)
+def old(request, released_projects):
+    root, kept = released_projects(request.param)
+    shutil.rmtree(root, ignore_errors=True)
+    sandbox = Sandbox(shutil.copytree(kept, root, symlinks=True))
     sandbox.release = request.param
     if request.param == SECOND_RELEASE:
         sandbox.configure(exports=EXPORTS)

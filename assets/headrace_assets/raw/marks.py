@@ -15,7 +15,8 @@ class Checked(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> "Checked | None":
-        if not text:
+        """None for a mark that is empty or of another shape: it vouches for nothing."""
+        if text.count(":") != 2:
             return None
         code, generation, version = text.split(":")
         return cls(code, generation, int(version))
