@@ -27,6 +27,9 @@ def create_project(folder: Path) -> Project:
     with (folder / ".gitignore").open("a") as ignored:
         ignored.write("\n" * bool(ignored.tell()) + _IGNORED)
     (folder / CONFIG_FILE).write_bytes((files("headrace_resources.config") / "starter.yaml").read_bytes())
+    if not (workflow := folder / ".github/workflows/headrace.yml").exists():
+        workflow.parent.mkdir(parents=True, exist_ok=True)
+        workflow.write_bytes((files("headrace") / "workflow.yml").read_bytes())
     project = Project.find(folder)
     stages.dbt_project(project)
     return project

@@ -66,7 +66,7 @@ def _distinct(columns: list[str]) -> list[str]:
 
 def markdown_text(value: Any) -> str:
     """Text goes into a code span, in which GitHub and GitLab find no markup, link or mention."""
-    if isinstance(value, int | Decimal):
+    if type(value) in (int, Decimal):
         return f"{value:,}" if isinstance(value, int) else _plain(value)
     text = " ".join(printable(_plain(value)).split())
     # A pipe would end a table's cell, and a backslash before it would undo its escape.

@@ -19,6 +19,7 @@ from headrace_resources.ledger.sqlite import SqliteLedger
 from headrace_resources.notices import notify
 from headrace_resources.project import Project
 from headrace_resources.stores.scratch import remove_abandoned_scratch_files
+from headrace_resources.warehouse.copies import drop_all_copies
 
 app = typer.Typer()
 
@@ -132,6 +133,7 @@ def erase(
         failure = _update_failure(found)
     with found.ledger.writer_lock(notify), progress("Erasing"):
         unserved = clear_served(found)
+        drop_all_copies(found)
         purge(found.warehouse)
         _clear_traces(found, plan)
         # On BigQuery, only then does the warehouse list the datasets outside the environment's prefix.
