@@ -87,7 +87,7 @@ def story(tmp_path_factory):
     sandbox.land(
         "ad_spend/sg/2026-03-20/a.csv",
         b"date,source,medium,campaign,amount,currency\n2026-02-14,google,cpc,spring,1,\n"
-        b"2026-02-14, Google ,CPC,Spring,20,\n2026-03-02,facebook,cpc,,8,SGD\n",
+        b"2026-02-14, Google ,CPC,Spring,19,\n2026-03-02,facebook,cpc,,8,SGD\n",
     )
     first = update(sandbox)
     sandbox.land("events/sg/2026-05-01/b.jsonl", page("phone", "05-01T02:00:00", userId="ann"))
@@ -144,7 +144,7 @@ def test_a_missing_rate_makes_totals_null_and_is_named(story):
 
 
 def test_a_late_rate_changes_only_the_amounts_that_use_it(story):
-    assert not story.rate.warned
+    assert "missing_rates" not in story.rate.warned
     assert set(story.rate.attribution) - set(story.login.attribution) == {
         ("t2", "Unattributed", "2026-03-17", *numbers("6.67 1 1 1 1 1 1"))
     }
@@ -171,6 +171,7 @@ def test_spend_meets_its_campaigns_sessions_and_keeps_its_row_without_any(story)
         ("2026-02-14", "Paid Search", "spring", 1, 20),
         ("2026-03-02", "Paid Social", None, 0, 4),
     ]
+    assert [row["campaign_source"] for row in story.rate.warned["spend_meets_sessions"]] == ["facebook"]
 
 
 def test_a_funnels_steps_count_in_order(story):

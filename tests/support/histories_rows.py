@@ -22,6 +22,7 @@ _QUERIES = [
     "?utm_source=Google&utm_medium=CPC&utm_campaign=spring",
     "?utm_campaign=spring+sale&utm_source=mail&utm_medium=email",
     "?utm_source=mail&utm_medium=email&utm_campaign=spring%20sale&gclid=1",
+    "?UTM_Source=mail&UTM_Medium=email&utm_campaign=spring%2520sale",
     "?gclid=abc",
     "?colour=red",
     "?colour=red&msclkid=1",
@@ -35,7 +36,8 @@ _CAMPAIGNS = [
     {"source": "google", "medium": "cpc"},
     {"source": "facebook", "medium": "cpc", "name": "spring"},
     {"source": "banners", "medium": "display", "name": ""},
-    {"source": "", "medium": " "},
+    {"source": "mail", "medium": "email", "name": "Spring\xa0 Sale"},
+    {"source": "NULL", "medium": " "},
     "not an object",
 ]
 _REFERRERS = [
@@ -44,6 +46,7 @@ _REFERRERS = [
     "https://blog.example/b",
     "https://m.blog.naver.com/c",
     "https://shop.example/",
+    "https://www.paypal.com/",
 ]
 _AGENTS = [
     "Mozilla/5.0 (iPhone; CPU iPhone OS 18_5 like Mac OS X) AppleWebKit/605.1.15 Mobile/15E148 Safari/604.1",
@@ -167,12 +170,16 @@ class Rows:
 
     def transactions(self):
         statuses = ["completed", "Paid", "sold", "shipped", "cancelled", "REFUNDED", "pending", "on_hold"]
+        statuses += ["succeeded", "partially_refunded"]
+        kind = self._maybe(0.95, ["order", "offer", "inquiry", "bid", "consignment", "swap", *["refund"] * 3])
         return _present(
             id=self._id("t", 640),
-            kind=self._maybe(0.95, ["order", "offer", "inquiry", "bid", "consignment", "swap"]),
+            kind=kind,
+            refund_of=self._maybe(0.9 if kind == "refund" else 0.05, [self._id("t", 640)]),
+            refunded=self._maybe(0.2, [0, 0.05, "3.10", -1]),
             user_id=self._maybe(0.8, _ANYONE),
             status=self._maybe(0.9, statuses),
-            amount=self._money(),
+            amount=self._pick([self._money(), -0.1]) if kind == "refund" else self._money(),
             currency=self._pick(["SGD", "SGD", "AUD"]),
             created_at=self._spelled(self._maybe(0.8, _VERSIONS)),
             updated_at=self._spelled(self._maybe(0.75, [*_VERSIONS, _TIME_ZERO])),

@@ -36,13 +36,35 @@ def _current(rows, key, version):
     return [row for row in winners.values() if not row.get("deleted")]
 
 
-def _transactions(rows, sessions):
-    for row in _current(rows, "id", "updated_at"):
+def _outcome(row, rules):
+    if _status(row) in rules.purchased:
+        return "refund" if row.get("kind") == "refund" else "purchased"
+    return "closed" if _status(row) in rules.closed else "open"
+
+
+def _after_refunds(purchase, refunds):
+    if "amount" not in purchase:
+        return None
+    taken = [row.get("amount", 0) for row in refunds if row["currency"] == purchase["currency"]]
+    return Decimal(purchase["amount"]) - sum(
+        abs(Decimal(part)) for part in [purchase.get("refunded", 0), *taken]
+    )
+
+
+def _transactions(rows, sessions, rules):
+    current = _current(rows, "id", "updated_at")
+    refunds = _grouped((row for row in current if _outcome(row, rules) == "refund"), "refund_of")
+    for row in current:
+        outcome = _outcome(row, rules)
         yield {
             "transaction_id": row["id"],
             "session_id": sessions.id_for_transaction(row["id"]),
             "status": _status(row),
             "amount": _money(row.get("amount")),
+            "outcome": outcome,
+            "revenue_after_refunds": _after_refunds(row, refunds[row["id"],])
+            if outcome == "purchased"
+            else None,
             **{name: row.get(name) for name in ("kind", "user_id", "currency", "created_at", "updated_at")},
         }
 
@@ -68,7 +90,8 @@ def _payments(rows):
 
     first_copies = [copies[0] for copies in _grouped(rows, "event_id").values()]
     for (payment_id,), events in _grouped(sorted(first_copies, key=order), "payment_id").items():
-        last = events[-1]
+        last, priced = events[-1], [row for row in events if "amount" in row]
+        paid = [row["amount"] for row in priced if _status(row) in ("completed", "succeeded")]
         yield {
             "payment_id": payment_id,
             "created_at": events[0]["timestamp"],
@@ -76,6 +99,8 @@ def _payments(rows):
             "event_count": len(events),
             "status": _status(last),
             "amount": _money(last.get("amount")),
+            "paid": Decimal(paid[-1] if paid else 0),
+            "refunded": sum(Decimal(row["amount"]) for row in priced if _status(row) == "refunded"),
             "currency": last.get("currency"),
             "app_name": last.get("app_name"),
         }
@@ -109,7 +134,9 @@ def _snapshot(rows, version=None):
 
 def _country_tables(intake, config, country):
     sessions = Sessions(config, country, events_of(intake.delivered("events", country)))
-    transactions = list(_transactions(intake.delivered("transactions", country), sessions))
+    transactions = list(
+        _transactions(intake.delivered("transactions", country), sessions, config.transactions)
+    )
     session_rows = list(sessions.rows(transactions))
     return {
         "marts.sessions": session_rows,

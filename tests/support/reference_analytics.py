@@ -85,7 +85,7 @@ class _Country:
     def _purchases_of(self, transactions):
         sessions = {row["session_id"]: row for row in self._sessions if row["session_id"]}
         for row in transactions:
-            if row["status"] in self._config.transactions.purchased:
+            if row["outcome"] == "purchased":
                 session = sessions.get(row["session_id"], {})
                 day = self._day(row["created_at"] or session.get("started_at"))
                 yield {
@@ -93,7 +93,7 @@ class _Country:
                     "person_id": session.get("person_id", row["user_id"]),
                     "anchored_at": session.get("started_at", row["created_at"]),
                     "day": day,
-                    "amount": self._converted(row["amount"], row["currency"], day),
+                    "amount": self._converted(row["revenue_after_refunds"], row["currency"], day),
                 }
 
     def _page_type(self, event):
@@ -191,7 +191,8 @@ class _Country:
         spend = [
             dict(zip(ORIGIN, (SPEND_CHANNELS[campaign], *campaign), strict=True))
             | {"day": day, "amount": self._converted(amount, currency, day)}
-            for (day, campaign), (amount, currency) in self._money.spend(self._country).items()
+            for (day, campaign), sums in self._money.spend(self._country).items()
+            for currency, amount in sums.items()
         ]
         spent, touches = _grouped(spend, "day", *ORIGIN), _grouped(self.attribution(), "day", *ORIGIN)
         visits = _grouped(self._visits, "session_date", *ORIGIN)

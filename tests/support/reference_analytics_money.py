@@ -1,7 +1,9 @@
 """Random exchange rates and ad spend, delivered late and rewritten, and which of their rows count."""
 
+from collections import Counter, defaultdict
 from datetime import date, timedelta
-from decimal import Decimal
+from decimal import Context, Decimal
+from fractions import Fraction
 
 SPEND_CHANNELS = {
     ("google", "cpc", "spring"): "Paid Search",
@@ -29,10 +31,21 @@ class MoneyHistory:
 
     def next_batch(self):
         def rate(pick):
-            return pick(_DAYS), pick(["sgd", "aud"]), pick(["0.75", "0.654321", "1.0050", "0.05"])
+            """The last two cells are a base, and whether the rate is in units for one of that."""
+            quote = pick(["0.75", "0.654321", "1.0050", "0.05", "0.0000393712345"])
+            pairs = [
+                ("sgd", None),
+                ("aud", None),
+                ("aud", "usd"),
+                ("sgd", "eur"),
+                ("aud", "eur"),
+                ("usd", "eur"),
+            ]
+            currency, base = pick([*pairs, ("usd", "sgd")])
+            return pick(_DAYS[::2]), currency, quote, base, pick([None, "true"])
 
         def spend(pick):
-            campaign = pick(list(SPEND_CHANNELS))
+            campaign = pick([*SPEND_CHANNELS, ("mail", "email", "spring%20sale")])
             return (
                 pick(_DAYS),
                 *campaign,
@@ -40,20 +53,49 @@ class MoneyHistory:
                 pick(["sgd", "usd", "jpy", None]),
             )
 
-        self._land("exchange_rates", "date,currency,rate", rate, 4)
+        self._land("exchange_rates", "date,currency,rate,base,per_base", rate, 10)
         for country in self._countries:
-            self._land(f"ad_spend/{country}", "date,source,medium,campaign,amount,currency", spend, 12)
+            self._land(f"ad_spend/{country}", "date,source,medium,campaign,amount,currency", spend, 24)
 
     def _delivered(self, folder):
-        return [row for path in sorted(self._files) if path.startswith(folder) for row in self._files[path]]
+        """Each file's rows, in delivery order."""
+        return [self._files[path] for path in sorted(self._files) if path.startswith(folder)]
+
+    def _rates_on(self, day):
+        """Dollars for one unit of each currency, by the rows of that date."""
+        latest = {}
+        for number, rows in enumerate(self._delivered("exchange_rates/")):
+            for line, (since, currency, quote, base, per_base) in enumerate(rows):
+                if since == day:
+                    worth = 1 / Fraction(quote) if per_base else Fraction(quote)
+                    latest[currency, base] = (number, line), worth
+        direct, offers = {}, []
+        for (currency, base), (place, worth) in sorted(latest.items(), key=lambda item: item[1]):
+            if currency == "usd":
+                direct[base] = place, 1 / worth
+            elif base in (None, "usd"):
+                direct[currency] = place, worth
+        for currency, ((number, line), worth) in direct.items():
+            offers.append(((number, True, line), currency, worth))
+        for (currency, base), ((number, line), worth) in latest.items():
+            if currency != "usd" and base in direct:
+                offers.append(((number, False, line), currency, worth * direct[base][1]))
+        return {currency: worth for _, currency, worth in sorted(offers)}
 
     def rate(self, currency, day):
-        rows = self._delivered("exchange_rates/")
-        rates = {since: Decimal(rate) for since, code, rate in rows if code.upper() == currency}
-        return rates.get(max((since for since in rates if day and since <= day), default=None))
+        """The latest on or before that day, to 14 digits."""
+        for since in sorted((since for since in _DAYS if day and since <= day), reverse=True):
+            if worth := self._rates_on(since).get(currency.lower()):
+                return Context(14).divide(worth.numerator, worth.denominator)
+        return None
 
     def spend(self, country):
-        return {
-            (day, tuple(campaign)): (Decimal(amount), currency)
-            for day, *campaign, amount, currency in self._delivered(f"ad_spend/{country}/")
-        }
+        """For each day and campaign, the sums by currency of the last file that has it."""
+        latest = {}
+        for rows in self._delivered(f"ad_spend/{country}/"):
+            sums = defaultdict(Counter)
+            for day, *campaign, amount, currency in rows:
+                name = campaign[2] and campaign[2].replace("%20", " ")
+                sums[day, (*campaign[:2], name)][None if currency == "usd" else currency] += Decimal(amount)
+            latest |= sums
+        return latest

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 # What Google Analytics makes of the few sites and browsers that the histories use.
@@ -42,14 +42,19 @@ def _time(row):
     return received if received and (time.year < 2000 or time > received + timedelta(hours=24)) else time
 
 
+def tidy_name(text):
+    name = " ".join(unquote(text or "").lower().split())
+    return None if name in ("", "null") else name
+
+
 def _campaign(given, url):
     tags = parse_qs(url.fragment.rpartition("?")[2]) | parse_qs(url.query)
-    parts = {name: values[0] for name, values in tags.items()}
+    parts = {name.lower(): values[0] for name, values in tags.items()}
     for candidate in (
         [given.get(name) for name in ("source", "medium", "name")],
         [parts.get(name) for name in ("utm_source", "utm_medium", "utm_campaign")],
     ):
-        if any(campaign := tuple((text or "").strip().lower() or None for text in candidate)):
+        if any(campaign := tuple(map(tidy_name, candidate))):
             return campaign
     return next(((CLICKS[name], "cpc", None) for name in parts if name in CLICKS), None)
 
@@ -92,7 +97,7 @@ def _channel(event):
         if medium == "cpc":
             return f"Paid {SITES.get(source, 'Other')}"
         return MEDIA.get(medium, "Unassigned")
-    if event.referrer_host in (None, event.host):
+    if event.referrer_host in (None, event.host, "www.paypal.com"):
         return "Direct"
     return f"Organic {SITES[event.referrer_host]}" if event.referrer_host in SITES else "Referral"
 
@@ -170,14 +175,16 @@ class Sessions:
 
     def _outcome(self, transactions):
         deals = self._deals
-        purchases = [row for row in transactions if row["status"] in deals.purchased]
+        purchases = [row for row in transactions if row["outcome"] == "purchased"]
         currencies = {row["currency"] for row in purchases}
         return {
             "transactions": len(transactions),
             "purchases": len(purchases),
-            "revenue": None if len(currencies) > 1 else sum(row["amount"] or Decimal() for row in purchases),
+            "revenue": None
+            if len(currencies) > 1
+            else sum(row["revenue_after_refunds"] or Decimal() for row in purchases),
             "currency": currencies.pop() if len(currencies) == 1 else None,
-            "is_open": any(row["status"] not in deals.purchased + deals.closed for row in transactions),
+            "is_open": any(row["outcome"] == "open" for row in transactions),
             **{
                 f"{kind}_transactions": sum(row["kind"] == kind for row in transactions)
                 for kind in deals.kinds

@@ -13,6 +13,7 @@ from headrace_assets.lake.routing import Route, is_marker
 from headrace_assets.lake.scanning import DELETED_UNREAD, Scanner
 from headrace_resources.digests import file_digest
 from headrace_resources.errors import BadFileError, as_headrace_error
+from headrace_resources.lake_stamps import note_ingested
 from headrace_resources.ledger import Job, Status, Version
 from headrace_resources.notices import notify
 from headrace_resources.stores import Store
@@ -123,4 +124,6 @@ class Ingester:
         for job in filter(None, self._finishing(paths) if paths else ()):
             done.append(job)
             notify(f"Ingested {len(done):,} of {len(paths):,} files", passing=True)
+        if done:  # So that a ledger from before these files is noticed, if one is restored.
+            note_ingested(self._lake, done[-1])
         return done

@@ -38,7 +38,8 @@ def typing_digest(config: Config, source: str) -> str:
 def _cutting_digest(config: Config, source: str) -> str:
     """Of the settings that cut bytes into rows. The lake has only the rows, so these need the file."""
     settings = config.sources[source]
-    return digest(settings.encoding, settings.delimiter, settings.header, settings.quotes, settings.sheet)
+    cutting = [settings.encoding, settings.delimiter, settings.header, settings.quotes, settings.sheet]
+    return digest(*cutting, *settings.optional_first)
 
 
 def typed_as(version: Version) -> str:

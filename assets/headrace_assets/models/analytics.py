@@ -11,6 +11,7 @@ from headrace_assets.models.generated import unused_families
 from headrace_assets.models.team_project import TeamProject
 from headrace_resources.config import Config
 from headrace_resources.config.analytics import funnels_in_force
+from headrace_resources.config.currencies import rough_rates
 
 _FOLDERS = ("models/marts/analytics/", "models/intermediate/analytics/")
 _DESCRIPTIONS = [f"{folder}_models.yml" for folder in _FOLDERS]
@@ -31,10 +32,11 @@ def _can_read(config: Config, name: str, types: dict[str, str], *, per_country: 
     return types.items() <= {column: spec.type for column, spec in source.columns.items()}.items()
 
 
-def _names(models: dict[str, str], marts: list[str], taken: set[str]) -> dict[str, str]:
+def _names(models: dict[str, str], marts: list[str], taken: set[str], *, has_rates: bool) -> dict[str, str]:
     """The name of each model that the marts need. A mart that is only an input becomes an intermediate."""
     # People's totals ride on a model that other marts share.
     optional = {} if "people" in marts else {"int_person_history": {"int_amounts"}}
+    optional |= {} if has_rates else {"int_rates_used": {"int_rates"}}
     needed = list(marts)
     for name in needed:
         inputs = set(_REFERENCE.findall(models[name])) - optional.get(name, set())
@@ -68,7 +70,10 @@ def with_chosen_marts(built_in: dict[str, bytes], config: Config, team: TeamProj
     funnels = funnels_in_force(config.funnels, config.sessions)
     left_out = taken | (set() if funnels else {"funnel_daily"})
     marts = [name for name, is_on in config.marts if is_on and name not in left_out]
-    names = _names(models, [] if "clickstream" in unused_families(config) else marts, taken)
+    has_rates = _can_read(config, "exchange_rates", _RATES, per_country=False)
+    names = _names(
+        models, [] if "clickstream" in unused_families(config) else marts, taken, has_rates=has_rates
+    )
 
     for name, called in names.items():
         sql = _REFERENCE.sub(lambda found: names.get(found[0], found[0]), models[name])
@@ -99,7 +104,8 @@ def with_chosen_marts(built_in: dict[str, bytes], config: Config, team: TeamProj
         "passed_to_events": passed,
         "has_people": "people" in names,
         "has_spend": has_spend,
-        "has_rates": _can_read(config, "exchange_rates", _RATES, per_country=False),
+        "has_rates": has_rates,
+        "rough_rates": {code.lower(): rate for code, rate in rough_rates(config.reporting_currency).items()},
     }
     macro = (
         f"{{% macro analytics() %}}\n{{% do return({json.dumps(settings, indent=1)}) %}}\n{{% endmacro %}}\n"

@@ -7,7 +7,7 @@ from typing import Any
 
 from headrace_assets.models.macro_settings import settings_macros
 from headrace_assets.models.team_project import SourceTable
-from headrace_assets.raw.layout import row_key
+from headrace_assets.raw.layout import row_key, staged_key
 from headrace_resources.config import Config
 from headrace_resources.config.sources import Source
 
@@ -33,11 +33,17 @@ def source_model_name(source: str) -> str:
 def _properties(model: str, source: Source) -> dict[str, Any]:
     key = ["country"] * source.per_country + row_key(source)
     description = f"One row per {', '.join(key)}: the winning copy, over all history. {source.description}"
+    tests: list[dict[str, Any]] = [
+        {"built_in.unique_key": {"name": f"{model}_key", "arguments": {"columns": staged_key(source)}}}
+    ]
+    if source.has_parts:
+        warning = {"severity": "warn", "meta": {"show_rows": True}}
+        tests.append({"built_in.files_agree": {"name": f"{model}_files_agree", "config": warning}})
     return {
         "name": model,
         # dbt renders descriptions, so any brace that could open a tag is written as an expression.
         "description": re.sub(r"\{(?=[{%#])", "{{ '\\\\x7b' }}", description.strip()),
-        "data_tests": [{"built_in.unique_key": {"name": f"{model}_key", "arguments": {"columns": key}}}],
+        "data_tests": tests,
     }
 
 
@@ -92,6 +98,14 @@ def generated_files(config: Config, filled: Mapping[str, SourceTable] = {}) -> d
     for name, table in filled.items():
         models[source_model_name(name)] = name
         properties.append(_source_model_properties(name, config.sources[name], table))
+    sql = {model: f"staged('{name}')" for model, name in models.items()}
+    for name in models.values():
+        if (source := config.sources[name]).truncate and source.shape != "log":
+            model = f"stg_{name}_truncates"
+            sql[model] = f"latest_truncates('{name}')"
+            properties.append(
+                {"name": model, "description": f"The latest truncate of {name} in each country."}
+            )
     # JSON is valid YAML.
     described = json.dumps(
         {"sources": [_raw_source(config)], "models": properties}, indent=1, ensure_ascii=False
@@ -99,5 +113,5 @@ def generated_files(config: Config, filled: Mapping[str, SourceTable] = {}) -> d
     return (
         settings_macros(config)
         | {"models/staging/_generated.yml": described}
-        | {f"models/staging/{model}.sql": f"{{{{ staged('{name}') }}}}\n" for model, name in models.items()}
+        | {f"models/staging/{model}.sql": f"{{{{ {call} }}}}\n" for model, call in sql.items()}
     )

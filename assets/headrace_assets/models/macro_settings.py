@@ -9,12 +9,14 @@ from typing import Any
 import yaml
 
 from headrace_assets.lake.routing import UNDATED
-from headrace_assets.raw.layout import logged_columns, row_key
+from headrace_assets.raw.layout import logged_columns, row_key, staged_key
 from headrace_resources.config import Config
+from headrace_resources.config.sources import Source
 from headrace_resources.warehouse.types import BIGQUERY_TYPES, DUCKDB_TYPES
 
 # RE2 falls back to a slow engine on one pattern made of the whole crawler list.
 _CRAWLERS_PER_PATTERN = 200
+_CAMPAIGN_COLUMNS = ["source", "medium", "campaign"]
 
 
 def as_jinja(value: Any) -> str:
@@ -39,30 +41,39 @@ def _glob_pattern(globs: list[str]) -> str:
     return "(?s)^(" + "|".join(".*".join(map(re.escape, glob.split("*"))) for glob in globs) + ")$"
 
 
+def _source_settings(name: str, source: Source, config: Config) -> dict[str, Any]:
+    ordering = {"shape", "version", "tombstone", "unchanged", "position", "full_load", "truncate"}
+    flags = (source.tombstone, source.full_load, source.truncate)
+    is_spend = name == "ad_spend" and source.has_parts and set(source.key) > set(_CAMPAIGN_COLUMNS)
+    return source.model_dump(include={"enabled", "per_country", *ordering}) | {
+        "key": row_key(source),
+        "unique_key": staged_key(source),
+        "add_up": source.add_up if source.has_parts else [],
+        "campaign_columns": _CAMPAIGN_COLUMNS if is_spend else [],
+        # Whether the staging model has `_path` and `_line`.
+        "shows_place": not source.key or source.has_parts or "precise_rate" in source.columns,
+        "columns": {column: spec.type for column, spec in source.columns.items()},
+        "staged_columns": [column for column in source.columns if column not in flags],
+        "logged": logged_columns(name, source),
+        "countries": list(source.countries(config.countries)),
+    }
+
+
 def _settings(config: Config) -> dict[str, Any]:
     rules = config.sessions
     return {
         "countries": config.countries,
         "undated": UNDATED,
         "types": {"duckdb": DUCKDB_TYPES, "bigquery": BIGQUERY_TYPES},
-        "sources": {
-            name: source.model_dump(
-                include={"enabled", "shape", "version", "tombstone", "per_country", "unchanged"}
-            )
-            | {
-                "key": row_key(source),
-                "columns": {name: spec.type for name, spec in source.columns.items()},
-                "logged": logged_columns(name, source),
-                "countries": list(source.countries(config.countries)),
-            }
-            for name, source in config.sources.items()
-        },
+        "sources": {name: _source_settings(name, source, config) for name, source in config.sources.items()},
         "sessions": {
             **rules.model_dump(
                 include={"split_at_midnight", "split_on_campaign", "attribution", "pass_through"}
             ),
             "gap_micros": round(rules.gap_minutes * 60e6),
-            "inside_domains": _lowered(rules.own_domains + rules.excluded_referrers),
+            "inside_domains": _lowered(
+                rules.own_domains + rules.excluded_referrers + rules.payment_and_sign_in_sites
+            ),
             "page_types": {name: _glob_pattern(globs) for name, globs in rules.page_types.items()},
             "click_ids": {
                 name: dict(zip(("source", "medium"), _lowered([click.source, click.medium]), strict=True))

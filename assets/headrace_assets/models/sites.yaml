@@ -1,7 +1,9 @@
 # The sites of GA4's default channel group: Google's published list of source categories, lower-cased,
 # as kept in https://github.com/Velir/dbt-ga4 (seeds/ga4_source_categories.csv).
-# Google publishes no list of AI assistants, so `ai` is Headrace's own.
+# Google publishes no list of AI assistants, so `ai` is Headrace's own. So are the ids of Android apps,
+# which begin each other list: an app's referrer has its id for a host.
 search: [
+  com.duckduckgo.mobile.android, com.microsoft.bing, com.nhn.android.search, ru.yandex.searchplugin,
   "360.cn", alice, aol, ar.search.yahoo.com, ask, at.search.yahoo.com, au.search.yahoo.com, auone, avg,
   babylon, baidu, biglobe, biglobe.co.jp, biglobe.ne.jp, bing, br.search.yahoo.com, ca.search.yahoo.com,
   centrum.cz, ch.search.yahoo.com, cl.search.yahoo.com, cn.bing.com, cnn, co.search.yahoo.com, comcast,
@@ -22,6 +24,11 @@ search: [
   yandex.by, yandex.com, yandex.com.tr, yandex.fr, yandex.kz, yandex.ru, yandex.ua, yandex.uz, zen.yandex.ru
 ]
 social: [
+  com.facebook.katana, com.facebook.lite, com.facebook.orca, com.instagram.android, com.instagram.barcelona,
+  com.kakao.talk, com.linkedin.android, com.pinterest, com.quora.android, com.reddit.frontpage,
+  com.snapchat.android, com.ss.android.ugc.trill, com.tencent.mm, com.tumblr, com.twitter.android,
+  com.vkontakte.android, com.whatsapp, com.zhiliaoapp.musically, com.zing.zalo, jp.naver.line.android,
+  org.telegram.messenger,
   "43things", "43things.com", "51.com", "5ch.net", academia.edu, activerain, activerain.com, activeworlds,
   activeworlds.com, addthis, addthis.com, airg.ca, allnurses.com, allrecipes.com, alumniclass,
   alumniclass.com, ameba.jp, ameblo.jp, americantowns, americantowns.com, amp.reddit.com, ancestry.com,
@@ -99,6 +106,7 @@ social: [
   yelp.com, youroom.in, za.pinterest.com, zalo, zoo.gr, zooppa, zooppa.com
 ]
 video: [
+  com.google.android.youtube, com.vimeo.android.videoapp, tv.twitch.android.app,
   blog.twitch.tv, crackle, crackle.com, curiositystream, curiositystream.com, d.tube, dailymotion,
   dailymotion.com, dashboard.twitch.tv, disneyplus, disneyplus.com, fast.wistia.net, help.hulu.com,
   help.netflix.com, hulu, hulu.com, id.twitch.tv, iq.com, iqiyi, iqiyi.com, jobs.netflix.com, justin.tv,
@@ -107,6 +115,7 @@ video: [
   vimeo.com, wistia, wistia.com, youku, youku.com, youtube, youtube.com
 ]
 shopping: [
+  com.amazon.mshop.android.shopping, com.ebay.mobile, com.etsy.android,
   aax-us-east.amazon-adsystem.com, aax.amazon-adsystem.com, alibaba, alibaba.com, amazon, amazon.co.uk,
   amazon.com, apps.shopify.com, checkout.shopify.com, checkout.stripe.com, cr.shopping.naver.com,
   cr2.shopping.naver.com, ebay, ebay.co.uk, ebay.com, ebay.com.au, ebay.de, etsy, etsy.com, "google shopping",

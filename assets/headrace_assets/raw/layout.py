@@ -53,6 +53,11 @@ def row_key(source: Source) -> list[str]:
     return source.key or ["_path", "_line"]
 
 
+def staged_key(source: Source) -> list[str]:
+    """What tells a staging model's rows apart. A key's parts in several currencies stay several rows."""
+    return ["country"] * source.per_country + row_key(source) + ["_line"] * source.has_parts
+
+
 def hash_columns(name: str) -> Columns:
     """The load works these out; the lake does not hold them."""
     return {MESSAGE_HASH: "integer"} if name == "events" else {}

@@ -7,9 +7,10 @@
 
 {# The product, rounded once, half away from zero. BigQuery's NUMERIC would round it to nine places first. #}
 {% macro rounded_product(left, right, places) %}
-    {% set widened = adapter.dispatch('built_in_widened', 'built_in')(left) %}
-    {{ return(built_in.as_decimal('round(' ~ widened ~ ' * ' ~ right ~ ', ' ~ places ~ ')')) }}
+    {{ return(built_in.as_decimal('round(' ~ built_in.widened(left) ~ ' * ' ~ right ~ ', ' ~ places ~ ')')) }}
 {% endmacro %}
+
+{% macro widened(value) %}{{ return(adapter.dispatch('built_in_widened', 'built_in')(value)) }}{% endmacro %}
 
 {% macro duckdb__built_in_widened(value) %}{{ return(value) }}{% endmacro %}
 
@@ -22,12 +23,34 @@
 {% endmacro %}
 
 
+{#
+    A float rate as two decimals, which hold 14 of its digits: `rate`, and the billionths beyond its ninth place.
+    Money is multiplied by those, since a float would round a half cent either way.
+#}
+{% macro with_decimal_rate(rows, columns) -%}
+    {%- set unit = built_in.as_decimal("'1e' || cast(9 - _places as " ~ built_in.sql_type('text') ~ ')') -%}
+    select
+        {{ built_in.quoted(columns) }},
+        {{ built_in.as_decimal('floor(_billionths) * ' ~ built_in.billionth()) }} as rate,
+        {{ built_in.as_decimal('_billionths - floor(_billionths)') }} as rate_remainder
+    from (
+        select *, {{ built_in.as_decimal(built_in.as_decimal(built_in.as_integer('round(rate * power(10, _places))')) ~ ' * ' ~ unit) }} as _billionths
+        from (select *, least(18, 13 - {{ built_in.as_integer('floor(log10(rate))') }}) as _places from {{ rows }}) as measured
+    ) as scaled
+{%- endmacro %}
+
+
+{% macro billionth() %}{{ return(built_in.as_decimal("'0.000000001'")) }}{% endmacro %}
+
+
 {# In the reporting currency. It is null with no rate, and where it is so large that it would stop the run. #}
-{% macro converted(amount, foreign_currency, rate) -%}
+{% macro converted(amount, foreign_currency, rate, rate_remainder='0') -%}
     {%- set factor = 'case when ' ~ foreign_currency ~ ' is null then ' ~ built_in.as_decimal(1) ~ ' else ' ~ rate ~ ' end' -%}
+    {%- set rest = built_in.rounded_product(amount, 'coalesce(' ~ rate_remainder ~ ', 0)', 9) -%}
+    {%- set product = built_in.widened(amount) ~ ' * ' ~ factor ~ ' + ' ~ built_in.widened(rest) ~ ' * ' ~ built_in.billionth() -%}
     case
-        when abs(cast({{ amount }} as {{ built_in.sql_type('float') }}) * {{ factor }}) < 1e18
-            then {{ built_in.rounded_product(amount, factor, 2) }}
+        when abs(cast({{ amount }} as {{ built_in.sql_type('float') }})) * greatest({{ factor }}, 1) < 1e18
+            then {{ built_in.as_decimal('round(' ~ product ~ ', 2)') }}
     end
 {%- endmacro %}
 
@@ -59,5 +82,5 @@
 {# `part` over `whole`, to nine places. #}
 {% macro share(part, whole) %}
     {% set billionths = built_in.as_integer('round((' ~ part ~ ') / ' ~ whole ~ ' * 1e9)') %}
-    {{ return(built_in.as_decimal(built_in.as_decimal(billionths) ~ ' * ' ~ built_in.as_decimal("'0.000000001'"))) }}
+    {{ return(built_in.as_decimal(built_in.as_decimal(billionths) ~ ' * ' ~ built_in.billionth())) }}
 {% endmacro %}

@@ -21,6 +21,12 @@
     {{ return('nullif(regexp_extract(' ~ value ~ ', ' ~ built_in.text(pattern) ~ "), '')") }}
 {% endmacro %}
 
+{% macro bigquery__built_in_all_replaced(value, pattern, replacement) %}
+    {{ return('regexp_replace(' ~ value ~ ', ' ~ built_in.text_list([pattern, replacement]) ~ ')') }}
+{% endmacro %}
+
+{% macro bigquery__built_in_composed(value) %}{{ return('normalize(' ~ value ~ ')') }}{% endmacro %}
+
 {# BigQuery's lower() gives a dotted I two characters and a last sigma its own form. #}
 {% macro bigquery__built_in_lowered(value) %}{{ return('lower(translate(' ~ value ~ ", 'İΣ', 'iσ'))") }}{% endmacro %}
 

@@ -22,8 +22,11 @@
 {% macro whole_seconds(micros) %}
     {{ return(adapter.dispatch('built_in_whole_seconds', 'built_in')(micros)) }}
 {% endmacro %}
+{# A placeholder such as 9999-12-31 keeps its day in UTC, since its local one may lie outside the calendar. #}
 {% macro date_in_zone(time, zone) %}
-    {{ return(adapter.dispatch('built_in_date_in_zone', 'built_in')(time, zone)) }}
+    {% set local = adapter.dispatch('built_in_date_in_zone', 'built_in')(time, zone) %}
+    {% set is_inside = time ~ " between timestamp '0001-01-02 00:00:00' and timestamp '9999-12-31 00:00:00'" %}
+    {{ return('case when ' ~ is_inside ~ ' then ' ~ local ~ ' else cast(' ~ time ~ ' as date) end') }}
 {% endmacro %}
 
 {# Patterns are RE2 on both warehouses. `captured` gives the one group, or null if it is empty. #}
@@ -33,6 +36,12 @@
 {% macro captured(value, pattern) %}
     {{ return(adapter.dispatch('built_in_captured', 'built_in')(value, pattern)) }}
 {% endmacro %}
+{% macro all_replaced(value, pattern, replacement) %}
+    {{ return(adapter.dispatch('built_in_all_replaced', 'built_in')(value, pattern, replacement)) }}
+{% endmacro %}
+
+{# Unicode's form NFC, in which a letter and its accent are one character. #}
+{% macro composed(value) %}{{ return(adapter.dispatch('built_in_composed', 'built_in')(value)) }}{% endmacro %}
 
 {# Each letter by itself, and only spaces of any width. The warehouses' own lower() and trim() differ. #}
 {% macro lowered(value) %}{{ return(adapter.dispatch('built_in_lowered', 'built_in')(value)) }}{% endmacro %}

@@ -18,6 +18,12 @@
     {{ return('nullif(regexp_extract(' ~ value ~ ', ' ~ built_in.text(pattern) ~ ", 1), '')") }}
 {% endmacro %}
 
+{% macro duckdb__built_in_all_replaced(value, pattern, replacement) %}
+    {{ return('regexp_replace(' ~ value ~ ', ' ~ built_in.text_list([pattern, replacement, 'g']) ~ ')') }}
+{% endmacro %}
+
+{% macro duckdb__built_in_composed(value) %}{{ return('nfc_normalize(' ~ value ~ ')') }}{% endmacro %}
+
 {% macro duckdb__built_in_url_decoded(value) %}
     {{ return('coalesce(try(url_decode(' ~ value ~ ')), ' ~ value ~ ')') }}
 {% endmacro %}

@@ -29,9 +29,23 @@
 {% endmacro %}
 
 
-{% macro url_parameter(url, name) %}
-    {% set encoded = built_in.captured(url, built_in.before_parameter() ~ name ~ '=([^&#]*)') %}
-    {{ return(built_in.tidied(built_in.url_decoded('replace(' ~ encoded ~ ", '+', ' ')"))) }}
+{# Its name may be in any case. The value is still percent-encoded. #}
+{% macro encoded_parameter(url, name) %}
+    {{ return('replace(' ~ built_in.captured(url, built_in.before_parameter() ~ '(?i:' ~ name ~ ')=([^&#]*)') ~ ", '+', ' ')") }}
+{% endmacro %}
+
+
+{% macro url_parameter(url, name) %}{{ return(built_in.tidied(built_in.url_decoded(built_in.encoded_parameter(url, name)))) }}{% endmacro %}
+
+
+{#
+    One spelling for a campaign's source, medium or name, in sessions and in spend: decoded (redirects encode
+    twice), in lower case, with single plain spaces and joined accents. A written-out null is null.
+#}
+{% macro campaign_text(value) %}
+    {% set decoded = 'case when strpos(' ~ value ~ ", '%') > 0 then " ~ built_in.url_decoded(built_in.url_decoded(value)) ~ ' else ' ~ value ~ ' end' %}
+    {% set spaced = built_in.all_replaced(built_in.lowered(built_in.composed(decoded)), '[\\s\\p{Z}\\x{200b}\\x{feff}]+', ' ') %}
+    {{ return('nullif(' ~ built_in.all_replaced(spaced, '^ ?(?:null|undefined|\\(not set\\)) ?$|^ | $', '') ~ ", '')") }}
 {% endmacro %}
 
 
@@ -61,6 +75,8 @@
 {%- endmacro %}
 
 
+{# It is on the list of crawlers, or calls itself one. Cubot and the others make phones. #}
 {% macro is_crawler(agent) -%}
-    ({% for pattern in built_in.crawler_patterns() %}{{ built_in.matches(agent, pattern) }}{{ ' or ' if not loop.last }}{% endfor %})
+    ({% for pattern in built_in.crawler_patterns() %}{{ built_in.matches(agent, pattern) }} or {% endfor -%}
+    ({{ built_in.matches(agent, '(?i)bots?\\b|crawl|spider') }} and not {{ built_in.matches(agent, '(?i)cubot|\\b(power|id|m) ?bot\\b') }}))
 {%- endmacro %}

@@ -1,8 +1,7 @@
-"""Drafts a source from a sample file, and writes it into `headrace.yaml`."""
+"""Takes a sample file, and writes a source that reads it into `headrace.yaml`, with its doubts."""
 
 import shlex
 import shutil
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,12 +9,11 @@ from typing import Any
 import yaml
 from pydantic import TypeAdapter, ValidationError
 
-from headrace_assets.lake.reading import Delivery, read_file
-from headrace_assets.lake.routing import UNDATED, Route
 from headrace_resources.config import Config
 from headrace_resources.config.base import Name
-from headrace_resources.config.loading import load_config, preset_settings
-from headrace_resources.errors import BadFileError, UsageError, in_full
+from headrace_resources.config.loading import load_config
+from headrace_resources.config.presets import is_for_any_source, preset_settings
+from headrace_resources.errors import BadFileError, UsageError
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class Added:
     # Empty if a built-in source reads the sample as it is.
     entry: str
     doubts: list[str]
+    summary: str = ""
 
 
 def _flow(value: Any) -> str:
@@ -56,38 +55,30 @@ def _with_source(text: str, name: str, source: dict[str, Any]) -> str:
     return text[:at] + entry + text[at:]
 
 
-def _trial(config: Config, name: str, sample: Path) -> list[str]:
-    route = Route(name, config.sources[name].countries(config.countries)[0], UNDATED)
-    delivery = Delivery(sample.name, route, config)
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            rejected = sum(read_file(sample, delivery, Path(folder, "trial.parquet")).rejected.values())
-        except BadFileError as error:
-            return [f"As drafted, {sample} would fail: {in_full(error)}"]
-    return [f"As drafted, {rejected:,} rows of {sample} would be rejected."] if rejected else []
-
-
-def _drafted(config: Config, name: str, sample: Path) -> tuple[dict[str, Any], list[str]]:
+def _drafted(config: Config, name: str, path: Path) -> tuple[dict[str, Any], list[str], list[str]]:
+    """The source's settings, what the sample left open, and its fields that may mark a deletion."""
     from headrace.drafting import built_in, choices, sampling  # Most commands never need Arrow.
 
-    preset, sampled = sampling.sampled_fields(sample, name, config.limits)
-    settings = preset_settings(name, preset) if preset else {}
-    if preset and "within" not in settings:
-        return {"preset": preset}, []
+    sample = sampling.read_sample(path, config.limits)
+    preset = sample.preset_for(name)
+    if preset and not is_for_any_source(preset):
+        return {"preset": preset}, [], []
+    sampled = sampling.sampled_fields(sample, preset_settings(name, preset) if preset else {}, config.limits)
     if name in config.sources:
-        source, doubts = built_in.mapping(name, config.sources[name], sampled)
+        source, doubts = built_in.mapping(name, config, sampled)
     else:
         source, doubts = choices.draft(name, sampled, are_changes=bool(preset))
-        vendor = not preset and sampling.sampled_fields(sample, "events", config.limits)[0]
-        if other := "events" if vendor else built_in.lookalike(config.sources, name, sampled):
+        presets = {other: sample.preset_for(other) for other in config.sources}
+        vendors = (other for other, found in presets.items() if found and not is_for_any_source(found))
+        if other := next(vendors, None) or built_in.lookalike(config.sources, name, sampled):
             doubts.append(
                 f"This looks like the built-in source {other}. Only those reach the marts, such as "
                 f"sessions and their revenue. For that, remove {name} from headrace.yaml and run: "
-                f"headrace source add {other} {shlex.quote(str(sample))}"
+                f"headrace source add {other} {shlex.quote(str(path))}"
             )
     if preset:
         source.get("columns", {}).pop("deleted", None)
-    return ({"preset": preset} if preset else {}) | source, doubts
+    return ({"preset": preset} if preset else {}) | source, doubts, choices.delete_markers(sampled)
 
 
 def _require_new_name(file: Path, name: str) -> None:
@@ -125,11 +116,27 @@ def add_source(
     config = load_config(file, environment)
     _require_new_name(file, name)
     try:
-        source, doubts = _drafted(config, name, sample)
+        source, doubts, markers = _drafted(config, name, sample)
     except BadFileError as error:
         raise UsageError(f"{sample}: {error}", values=error.values) from None
     if extra and "columns" in extra:
         extra = extra | {"columns": source.get("columns", {}) | extra["columns"]}
     source = {key: value for key, value in (source | (extra or {})).items() if value is not None}
     entry = write_source(file, environment, name, source) if source else ""
-    return Added(entry, doubts + _trial(load_config(file, environment), name, sample))
+    from headrace.drafting.trial import trial_read
+
+    config = load_config(file, environment)
+    tried = trial_read(config, name, sample, markers)
+    if entry:
+        summary = f"Added to {file.name}; check it:\n\n{entry}"
+    else:
+        summary = f"{name} needs no settings for it." if tried.is_read else f"Found no settings for {name}."
+    return Added(entry, doubts + tried.doubts, summary)
+
+
+def landing_folder(config: Config, name: str) -> str:
+    """Where a source's files go, under landing. It may be a source that is not declared yet."""
+    source, countries = config.sources.get(name), list(config.countries)
+    if source and not source.per_country:
+        return f"{name}/<YYYY-MM-DD>/"
+    return f"{name}/{countries[0] if len(countries) == 1 else '<country>'}/<YYYY-MM-DD>/"

@@ -14,7 +14,11 @@ _MOST = 0.95
 _CODE = re.compile(r"(^|_)(u?u?id|key|code|no|nr|number|ref|sku|zip|postcode|phone|ean|version)$")
 _MONEY = re.compile(r"amount|price|total|cost|fee|balance|revenue|tax|discount|value")
 _TIME = re.compile(r"(^|_)(at|ts|time|timestamp|tstamp|date|created|updated)(_ms)?$")
-_VENDORS = re.compile(r"(ab_cdc|airbyte|sdc)_|(deleted|changed_at)$")
+_VENDORS = re.compile(r"(ab_cdc|airbyte|sdc|fivetran)_|(op|deleted|changed_at|log_position)$")
+_DELETE_MARKER = re.compile(
+    r"(is_|row_|fivetran_|sdc_|ab_cdc_)?(deleted?|removed|discarded)(_(at|on|flag|date|time))?|op|operation"
+)
+_NAMED_IDS = ("event_id", "message_id")
 _VERSION = re.compile(r"(last_?)?(updated?|modified|changed)(_(at|on|time|date|ts))?")
 
 
@@ -49,8 +53,8 @@ def _key(source: str, fields: dict[str, SampledField], has_version: bool) -> str
     things = {source, source.removesuffix("s"), source.removesuffix("es"), re.sub("ies$", "y", source)}
     things |= {thing.rpartition("_")[2] for thing in things}
     own = ["id", "uuid", *(f"{thing}_{end}" for end in ("id", "no", "number") for thing in sorted(things))]
-    own += ["sku"] * ("product" in things)
-    for name in [*own, "event_id", "message_id"]:
+    own += ["sku"] * bool(things & {"product", "item", "catalog", "catalogue", "price", "variant"})
+    for name in [*own, *_NAMED_IDS]:
         if (field := fields.get(name)) and (field.is_unique or (has_version and field.is_always_there)):
             return name
     return None
@@ -68,6 +72,12 @@ def styles(fields: Mapping[str, SampledField], types: Mapping[str, str]) -> dict
     return settled
 
 
+def delete_markers(sampled: list[SampledField]) -> list[str]:
+    """The fields whose names suggest that they mark a deleted record."""
+    marked = (field for field in sampled if _DELETE_MARKER.fullmatch(column_name(field.path[-1:], set())))
+    return [".".join(field.path) for field in marked]
+
+
 def draft(
     source: str, sampled: list[SampledField], *, are_changes: bool = False
 ) -> tuple[dict[str, Any], list[str]]:
@@ -82,9 +92,11 @@ def draft(
 
     version = first(_VERSION, "timestamp", "date")
     key = _key(source, fields, bool(version) or are_changes)
-    changes = {"version": version, "tombstone": first("(is_)?deleted", "boolean")} if key and version else {}
+    # A later row of a key corrects an earlier one, unless the key is an event's.
+    is_log = not key or (key in _NAMED_IDS and not version)
+    changes = {} if is_log else {"version": version, "tombstone": first("(is_)?deleted", "boolean")}
     entry: dict[str, Any] = {
-        "shape": None if are_changes else "changes" if changes else "log",
+        "shape": None if are_changes else "log" if is_log else "changes",
         "key": key,
         **({} if are_changes else changes),
         "person": first("(user|customer)_id", "text"),

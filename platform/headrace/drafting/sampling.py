@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow.compute as pc
 
@@ -11,12 +12,13 @@ from headrace_assets.lake.reading import arrays
 from headrace_assets.lake.reading.fields import FieldPath, Fields, path_of
 from headrace_assets.lake.reading.formats import Cutter
 from headrace_assets.lake.reading.parsing import Parser
+from headrace_assets.lake.reading.reshaping import without_pages
 from headrace_assets.lake.reading.spellings import MISSING, number_readings, time_readings
-from headrace_assets.lake.reading.totals import is_label
+from headrace_assets.lake.reading.totals import suspects
 from headrace_assets.lake.reading.tree import Field, aligned
 from headrace_assets.lake.reading.unpacking import Budget, head_of, size_of
 from headrace_resources.config.limits import Limits
-from headrace_resources.config.loading import preset_for, preset_settings
+from headrace_resources.config.presets import preset_for
 from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
@@ -28,6 +30,8 @@ _MOST_KEYS, _DEEPEST = 30, 3
 @dataclass(frozen=True)
 class SampledField:
     path: FieldPath
+    # One for each sampled row; empty where it has none.
+    texts: list[str]
     is_always_there: bool
     is_unique: bool
     is_nested: bool
@@ -37,7 +41,7 @@ class SampledField:
     times: float
     has_fractions: bool
     has_long_fractions: bool
-    # Such as 007, or more digits than a quantity has.
+    # Such as 007 or CAD12, or more digits than a quantity has.
     has_codes: bool
     has_clock_times: bool
     could_be_epochs: bool
@@ -80,6 +84,7 @@ def _sampled(field: Field) -> SampledField:
     places = [-int(number.as_tuple().exponent) for number in numbers]
     return SampledField(
         path=field.path,
+        texts=[text or "" for text in field.text.to_pylist()],
         is_always_there=len(texts) == field.size,
         is_unique=len(set(texts)) == field.size,
         is_nested=any(kind == "nested" for kind, _ in field.cells),
@@ -88,7 +93,7 @@ def _sampled(field: Field) -> SampledField:
         times=sum(map(any, times)) / count,
         has_fractions=any(place > 0 for place in places),
         has_long_fractions=any(not 0 <= place < 10 for place in places),
-        has_codes=any(re.match(r"0\d|\+\d+$|\d{17}", text) for text in texts),
+        has_codes=any(re.match(r"0\d|\+\d+$|\d{17}|[A-Z]{3}\d+$|\d+[A-Z]{3}$", text) for text in texts),
         has_clock_times=any(":" in text for text in texts),
         could_be_epochs=all(10**8 <= number <= 10**16 for number in numbers),
         decimal_marks=_sole(readings),
@@ -96,25 +101,37 @@ def _sampled(field: Field) -> SampledField:
     )
 
 
-def sampled_fields(sample: Path, name: str, limits: Limits) -> tuple[str | None, list[SampledField]]:
-    """Also the preset for its vendor. The fields are those of the record that the preset unwraps."""
+@dataclass(frozen=True)
+class Sample:
+    # As JSON, and as the file has it. One of them tells its vendor.
+    first_rows: list[str]
+    rows: list[str]
+
+    def preset_for(self, source: str) -> str | None:
+        return next(filter(None, (preset_for(text, source) for text in self.first_rows)), None)
+
+
+def read_sample(path: Path, limits: Limits) -> Sample:
     source, rows = Source.model_validate({"columns": {"any": {}}}), list[str]()
-    with sample.open("rb") as packed, (budget := Budget(limits, size_of(packed))).unpacked(packed) as file:
+    with path.open("rb") as packed, (budget := Budget(limits, size_of(packed))).unpacked(packed) as file:
         head = head_of(file, 2**16).decode(errors="replace")
-        for cut in Cutter(source, None, Parser(Fields(source), limits), budget).rows(file):
-            good = cut.raw.filter(pc.is_null(cut.rejects))[: _ROWS - len(rows)].to_pylist()
-            rows += [row for row in good if not (cut.is_table and any(map(is_label, row.split('"')[3:4])))]
+        for cut in without_pages(Cutter(source, None, Parser(Fields(source), limits), budget).rows(file), []):
+            is_totals = pc.is_in(cut.lines, arrays.integers(suspects(cut) if len(cut.raw) > 1 else []))
+            is_record = pc.and_(cut.rejects.is_null(), pc.invert(is_totals))
+            rows += (good := cut.raw.filter(is_record)[: _ROWS - len(rows)].to_pylist())
             if len(rows) >= _ROWS or not good:
                 break
-    preset = next(
-        filter(None, (preset_for(text, name) for text in [*rows[:1], head.partition("\n")[0]])), None
-    )
-    settings = preset_settings(name, preset) if preset else {}
-    unwrapping = {key: settings[key] for key in settings.keys() & {"within", "connect_types"}}
+    return Sample([*rows[:1], head.partition("\n")[0]], rows)
+
+
+def sampled_fields(sample: Sample, preset: dict[str, Any], limits: Limits) -> list[SampledField]:
+    """The fields of the record that these settings of a preset unwrap."""
+    unwrapping = {key: preset[key] for key in preset.keys() & {"within", "connect_types"}}
     fields = Fields(source := Source.model_validate({"columns": {"any": {}}} | unwrapping))
-    rows = [row for row in rows if not re.search(settings.get("skip", "^$"), row)]
+    no_records = [preset[key] for key in ("skip", "leave_out") if key in preset]
+    rows = [row for row in sample.rows if not any(re.search(pattern, row) for pattern in no_records)]
     if not (rows or preset):
         raise BadFileError("it has no readable rows to draft a source from")
     parsed = list(Parser(fields, limits).parse(arrays.texts(rows))) if rows else []
     top = Field((), aligned(parsed), len(rows), fields, lambda _: Parser(fields, limits))
-    return preset, list(map(_sampled, _leaves(top.within(list(map(path_of, source.within))))))
+    return list(map(_sampled, _leaves(top.within(list(map(path_of, source.within))))))

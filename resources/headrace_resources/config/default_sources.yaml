@@ -47,6 +47,9 @@ transactions:
     user_id: text
     status: {lowercase: true}
     amount: decimal
+    # Some exports have a `refunded` that is true or false.
+    refunded: {type: decimal, lenient: true}
+    refund_of: {type: text, lenient: true}
     currency: text
     created_at: timestamp
     updated_at: timestamp
@@ -125,21 +128,25 @@ referrals:
     deleted: boolean
 
 exchange_rates:
-  description: Units of the reporting currency for one unit of a currency, from a date on.
+  description: Units of `base` for one unit of a currency, from a date on. With `per_base`, the other way round.
   shape: changes
   per_country: false
-  key: [date, currency]
+  key: [date, currency, base]
   required: [rate]
   columns:
     date: date
     currency: {lowercase: true}
     rate: decimal
+    # With none, it is the reporting currency.
+    base: {lowercase: true, default: (not set)}
+    per_base: boolean
 
 ad_spend:
   description: What a campaign cost on a date.
   shape: changes
   key: [date, source, medium, campaign]
   required: [amount]
+  add_up: [amount]
   columns:
     date: date
     source: {lowercase: true, default: (not set)}

@@ -1,6 +1,6 @@
 """The sections that the dbt models read: session rules and transaction statuses."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
@@ -13,6 +13,14 @@ _RESERVED = """
     campaign_source campaign_medium campaign_name channel transactions purchases revenue currency is_open
     message_id first_message_id last_user_id order_id event_name page_path page_type is_page_view is_app path
     campaign place visitor_key last_user_at last_user_message_id person_id
+"""
+_PAYMENT_AND_SIGN_IN = """
+    paypal.com checkout.stripe.com hooks.stripe.com pay.shopify.com checkout.shopify.com pay.google.com
+    payments.amazon.com klarna.com afterpay.com affirm.com adyen.com braintreegateway.com checkout.com
+    mollie.com worldpay.com cardinalcommerce.com 2c2p.com xendit.co midtrans.com ipay88.com.my razorpay.com
+    omise.co vnpay.vn momo.vn gcash.com alipay.com ecpay.com.tw tosspayments.com inicis.com kakaopay.com
+    pay.naver.com accounts.google.com accounts.youtube.com appleid.apple.com login.microsoftonline.com
+    login.live.com auth0.com okta.com access.line.me kauth.kakao.com accounts.kakao.com nid.naver.com
 """
 # fbclid is on unpaid links too.
 _CLICK_IDS = {
@@ -56,6 +64,8 @@ class SessionRules(Section):
     attribution: Literal["session", "last_non_direct"] = "session"
     own_domains: Texts = []
     excluded_referrers: Texts = []
+    # Excluded too: visitors come back from these in the middle of a visit.
+    payment_and_sign_in_sites: Texts = _PAYMENT_AND_SIGN_IN.split()
     # These three go before the built-in ones. A click id of null is turned off.
     sites: dict[Literal["search", "social", "video", "shopping", "ai"], Texts] = {}
     click_ids: dict[Annotated[str, Field(pattern=r"^[\w.-]+$")], ClickId | None] = Field(
@@ -108,9 +118,33 @@ class SessionRules(Section):
 
 class TransactionRules(Section):
     kinds: Names = ["order", "offer", "inquiry", "bid", "consignment"]
-    purchased: Texts = ["completed", "paid", "shipped", "delivered", "fulfilled", "sold"]
+    purchased: Texts = [
+        "completed",
+        "paid",
+        "succeeded",
+        "partially_refunded",
+        "shipped",
+        "delivered",
+        "fulfilled",
+        "sold",
+    ]
     closed: Texts = ["cancelled", "canceled", "rejected", "expired", "refunded"]
     open: Texts = ["pending", "open", "created", "processing", "accepted"]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _own_lists_go_first(cls, given: Any) -> Any:
+        """Two statuses stop being purchases by default where a project calls them closed or open."""
+        if not isinstance(given, dict) or "purchased" in given:
+            return given
+        lists = (given.get(name) or [] for name in ("closed", "open"))
+        named = {
+            str(text).lower() for texts in lists for text in (texts if isinstance(texts, list) else [texts])
+        }
+        taken = named & {"succeeded", "partially_refunded"}
+        return given | {
+            "purchased": [text for text in cls.model_fields["purchased"].default if text not in taken]
+        }
 
     @model_validator(mode="after")
     def _statuses_have_one_meaning(self) -> Self:

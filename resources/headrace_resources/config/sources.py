@@ -18,6 +18,10 @@ PLACEHOLDER_IDS = [
     *("null", "undefined", "none", "nan", "anonymous", "guest", "unknown"),
     *("[object Object]", "00000000-0000-0000-0000-000000000000"),
 ]
+_NEEDED_TYPES = dict.fromkeys(["tombstone", "full_load", "truncate"], ("boolean",)) | {
+    "position": ("text",),
+    "add_up": ("decimal", "integer"),
+}
 
 
 def _written(value: object) -> object:
@@ -42,6 +46,13 @@ def _with_named_groups(pattern: str) -> str:
     return pattern
 
 
+def _power_of_ten(scale: int) -> int:
+    if scale not in [10**places for places in range(10)]:
+        raise ValueError("use a power of ten, such as 100 for cents or 1000000 for micros")
+    return scale
+
+
+Scale = Annotated[int, AfterValidator(_power_of_ten)]
 Written = Annotated[str, BeforeValidator(_written)]
 Regex = Annotated[str, AfterValidator(_regex)]
 
@@ -63,21 +74,48 @@ class Column(Section):
     when: dict[str, Texts] = {}
     # Of these fields it takes only what the regular expression's groups find.
     extract: dict[str, Annotated[Regex, AfterValidator(_with_named_groups)]] = {}
+    # A constant, which unlike `default` obeys `when` and `unless`.
+    value: Written | None = None
+    # Other ways to fill it, tried in turn where it has no value yet. They have its type.
+    otherwise: list["Column"] = []
     # Its value where no field gives one.
     default: Written | None = None
+    # How many of the file's units make one, such as 100 for cents. It may go by currency; "*" is any other.
+    scale: Scale | dict[str, Scale] = 1
+    # The column that holds this amount's currency.
+    currency: Name = "currency"
+    # Where the first of these fields is a later day, the row covers several days, and is rejected.
+    last_day: Texts = []
+    # Its epochs count from 1970 on the clock of the source's `time_zone`, not of UTC.
+    local_epochs: bool = False
+
+    @model_validator(mode="after")
+    def _is_scaled_money(self) -> Self:
+        if self.scale != 1 and self.type != "decimal":
+            raise ValueError("scale needs type decimal")
+        return self
 
     @property
     def takes_values_as_they_are(self) -> bool:
         return self.default is None and not (
-            self.values or self.join or self.unless or self.when or self.extract
+            self.values
+            or self.join
+            or self.unless
+            or self.when
+            or self.extract
+            or self.otherwise
+            or self.value
         )
 
 
 class Source(Section):
     enabled: bool = True
     description: str = ""
-    # `loading.py` has put its settings under the source's own.
-    preset: str | None = None
+    # `presets.py` has put their settings under the source's own, and has filled in `forms`.
+    preset: str | list[str] | None = None
+    # A file is read by the first of these whose regular expression `told_by` its first row holds, if any.
+    forms: list["Source"] = []
+    told_by: str | None = None
     # `<source>.<table>` in the team's dbt project. That table gets the current rows, and no `stg_` model.
     dbt_source: str | None = None
     shape: Literal["log", "changes", "snapshots"] = "log"
@@ -89,6 +127,14 @@ class Source(Section):
     version: Name | None = None
     # A boolean column, in which a time is true. A winning version with it removes the record.
     tombstone: Name | None = None
+    # A text column with the change's place in its database's log. It goes before `version`.
+    position: Name | None = None
+    # A boolean column. On one delivery day, rows with it come before the others.
+    full_load: Name | None = None
+    # A boolean column. A row with it is no record, and removes every record from before it.
+    truncate: Name | None = None
+    # Rows of one key in one file are parts. These columns are their sums, for each currency.
+    add_up: Names = []
     # Text that stands for the value which the record's earlier version has in that column.
     unchanged: str | None = None
     # Each entry is a column, or columns of which one is enough.
@@ -115,6 +161,8 @@ class Source(Section):
     delimiter: str | None = Field(default=None, min_length=1, max_length=1)
     # The columns' names, in order, for a table that has no header row.
     header: Texts = []
+    # The names of cells that only some of those tables have, in front of the others.
+    optional_first: Texts = []
     # False if quotes are plain data. With `header`, a table that has a header row is still quoted.
     quotes: bool = True
     sheet: Written | None = None
@@ -124,6 +172,12 @@ class Source(Section):
     within: Texts = []
     # A bad row whose JSON text holds this regular expression is no record, and is left out.
     skip: Regex | None = None
+    # Likewise any row, good or bad.
+    leave_out: Regex | None = None
+    # If given, only rows in which one of these fields has one of its values are records.
+    only_when: dict[str, Texts] = {}
+    # Makes a row of each field whose name fits the regular expression, in a field of the given name.
+    unpivot: dict[str, Annotated[Regex, AfterValidator(_with_named_groups)]] = {}
     # A file fails if the wrappers of its records differ in this field, which names their kind.
     same_in_file: str | None = None
     # Decodes Kafka Connect's decimals, dates and times.
@@ -152,6 +206,11 @@ class Source(Section):
             "hash_without": self.hash_without or [],
             "version": [self.version],
             "tombstone": [self.tombstone],
+            "position": [self.position],
+            "full_load": [self.full_load],
+            "truncate": [self.truncate],
+            "add_up": self.add_up,
+            "currency": [spec.currency for spec in self.columns.values() if isinstance(spec.scale, dict)],
             "required": [name for group in self.required for name in group],
             "person": self.person,
             "visitor": self.visitor,
@@ -172,8 +231,12 @@ class Source(Section):
             )
         if self.shape != "log" and not self.key:
             raise ValueError(f"a source of {self.shape} needs a key; name its identifying columns")
-        if self.tombstone and self.columns[self.tombstone].type != "boolean":
-            raise ValueError(f"tombstone column '{self.tombstone}' must have type boolean")
+        for setting, types in _NEEDED_TYPES.items():
+            for name in filter(None, named[setting]):
+                if self.columns[name].type not in types:
+                    raise ValueError(f"{setting} column '{name}' must have type {' or '.join(types)}")
+        if self.add_up and (self.shape == "log" or set(self.add_up) & set(self.key)):
+            raise ValueError("add_up needs the shape changes or snapshots, and columns outside of the key")
         if self.hash_without is not None and [self.columns[name].type for name in self.key] != ["text"]:
             raise ValueError("hash_without needs a key of one text column")
         if self.country and self.country_field:
@@ -188,9 +251,18 @@ class Source(Section):
         return list(configured) if self.per_country else [NO_COUNTRY]
 
     @property
+    def presets(self) -> list[str]:
+        return [self.preset] if isinstance(self.preset, str) else self.preset or []
+
+    @property
     def live(self) -> LiveSettings | None:
         """The database that it mirrors, in place of reading landing."""
         return self.mongodb or self.postgres
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether it adds up a file's rows of one key. In a database's log those are versions."""
+        return bool(self.add_up) and self.live is None
 
     @property
     def fails_whole(self) -> bool:
@@ -211,5 +283,15 @@ class Source(Section):
     def parsing(self) -> dict[str, Any]:
         """The settings that decide what ingest makes of a file's bytes."""
         elsewhere = {"enabled", "description", "shape", "version", "complete_when", "on_delete", "mongodb"}
-        elsewhere |= {"postgres", "pattern", "country", "unchanged", "dbt_source"}
-        return self.model_dump(exclude=elsewhere, exclude_defaults=True)
+        elsewhere |= {
+            "postgres",
+            "pattern",
+            "country",
+            "unchanged",
+            "dbt_source",
+            "full_load",
+            "add_up",
+            "forms",
+        }
+        forms = {"forms": [form.parsing for form in self.forms]} if self.forms else {}
+        return self.model_dump(exclude=elsewhere, exclude_defaults=True) | forms

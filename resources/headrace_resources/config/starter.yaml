@@ -21,13 +21,16 @@ warehouse:
   type: duckdb
   path: data/{env}/warehouse.duckdb
 
+# dbt_project: dbt          # the folder of your dbt project
+# built_in: true            # false leaves out Headrace's own sources and models
+
 sessions:
   gap_minutes: 30           # a longer pause starts a session
   split_at_midnight: true   # both splits false is GA4's and Segment's style
   split_on_campaign: true
   attribution: session      # or last_non_direct
   own_domains: []           # referrers that are not a channel
-  excluded_referrers: []    # such as payment gateways
+  excluded_referrers: []    # beside the common payment and sign-in sites
   pass_through: []          # event columns that a session takes from its first event
   # sites: {shopping: [shopee.sg]}
   # click_ids: {aff_id: {source: partners, medium: affiliate}}
@@ -47,7 +50,7 @@ sessions:
 
 transactions:
   kinds: [order, offer, inquiry, bid, consignment]   # each gives a column <kind>_transactions
-  purchased: [completed, paid, shipped, delivered, fulfilled, sold]
+  purchased: [completed, paid, succeeded, partially_refunded, shipped, delivered, fulfilled, sold]
   closed: [cancelled, canceled, rejected, expired, refunded]
   open: [pending, open, created, processing, accepted]   # any other is open too, and a check lists it
 

@@ -8,7 +8,7 @@ from functools import partial
 import duckdb
 import pytest
 
-from headrace_resources.config.loading import preset_for, preset_settings
+from headrace_resources.config.presets import preset_for, preset_settings
 from headrace_resources.errors import BadFileError, UsageError
 from support.projects import jsonl, only
 from support.reading import read, read_again
@@ -89,6 +89,33 @@ def test_ga4s_campaign_counts_only_where_it_is_not_made_from_the_referrer(sandbo
     ]
     found = read(sandbox, "events", jsonl(*rows)).good("campaign_source, campaign_medium, campaign_name")
     assert found == [("letter", "email", None)] * 2 + [(None, None, None)]
+
+
+def test_ga4s_events_differ_by_their_items_in_any_format(sandbox):
+    rows = [ga4("view_item") | {"items": [{"item_id": id, "price": 1.5, "quantity": 1}]} for id in "ab"]
+    one, other = events(sandbox, "ga4", *rows).values("message_id")
+    duckdb.read_json(str(sandbox.land("j", *rows))).write_parquet(str(file := sandbox.root / "ga4.parquet"))
+    assert read(sandbox, "events", file.read_bytes()).values("message_id") == [one, other]
+    assert one != other
+
+
+def test_ga4s_last_click_names_the_campaign_only_at_a_click(sandbox):
+    last_click = {"session_traffic_source_last_click": {"google_ads_campaign": {"campaign_name": "Brand"}}}
+    rows = [ga4(page_location=f"{URL}?gclid=1", source="google", medium="organic"), ga4()]
+    found = events(sandbox, "ga4", *(row | last_click for row in rows))
+    assert found.good("campaign_source, campaign_medium, campaign_name") == [
+        ("google", "cpc", "Brand"),
+        (None, None, None),
+    ]
+
+
+def test_mixpanels_shifted_times_fail_until_the_zone_is_named(sandbox):
+    arrival = {"mp_processing_time_ms": EPOCH * 1000 + 900, "time": EPOCH - 7 * 3600}
+    rows = [with_properties("mixpanel", arrival | {"$insert_id": number}) for number in range(20)]
+    with pytest.raises(BadFileError, match=r"-7 hours .*`time_zone`"):
+        events(sandbox, "mixpanel", *rows)
+    sandbox.configure(sources={"events": {"preset": "mixpanel", "time_zone": "America/Los_Angeles"}})
+    assert set(read(sandbox, "events", jsonl(*rows)).values("timestamp")) == {TEN}
 
 
 def changes(sandbox, preset, *rows, source="transactions"):
@@ -278,16 +305,18 @@ def test_debeziums_version_is_the_finest_time_that_a_row_has(sandbox, wrap):
 
 
 @pytest.mark.parametrize("wrap", [lambda row: row, lambda row: {"schema": {}, "payload": row}])
-def test_debeziums_notices_are_no_rows_but_a_truncate_is_a_reject(sandbox, wrap):
+def test_debeziums_notices_are_no_rows_but_a_truncate_is_kept(sandbox, wrap):
     rows = [
         debezium("c", 0, after=PAID),
         debezium("t", 1),
         {"ts_ms": EPOCH * 1000},
+        {"status": "BEGIN", "id": "571:53195829", "event_count": None, "data_collections": None},
+        {"status": "END", "id": "571:53195832", "event_count": 1, "data_collections": [{"event_count": 1}]},
         debezium("m", 1) | {"message": {"prefix": "audit", "content": "aGk="}},
         {"source": {}, "databaseName": "shop", "ddl": "alter table orders add note text"},
     ]
     found = changes(sandbox, "debezium", *map(wrap, rows))
-    assert (found.values("id"), list(found.rejects)) == (["o"], [2])
+    assert found.select("id, is_truncate, _reject") == [("o", None, None), (None, True, None)]
 
 
 @pytest.mark.parametrize(

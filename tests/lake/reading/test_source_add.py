@@ -1,8 +1,10 @@
+import re
+from datetime import datetime
 from decimal import Decimal
 
 import pytest
 
-from headrace.drafting import add_source
+from headrace.drafting import add_source, landing_folder
 from headrace_resources.errors import UsageError
 from support.projects import jsonl
 from support.reading import read
@@ -21,6 +23,10 @@ def add(sandbox, name, content):
     added = add_source(sandbox.root / "headrace.yaml", "dev", name, sample)
     source = sandbox.project.config.sources[name]
     return added, source, {name: column.type for name, column in source.columns.items()}
+
+
+def unfilled(added):
+    return re.findall("No field gives (.*?),", "\n".join(added.doubts))
 
 
 def test_a_spreadsheet_export_becomes_a_source_that_reads_it(sandbox):
@@ -44,7 +50,7 @@ def test_nested_and_mongo_fields_become_columns(sandbox):
     row = {"_id": {"$oid": "a"}, "at": {"$date": 1778752800000}, "geo": {"city": "Perth"}, "tags": [1]}
     _, source, types = add(sandbox, "visits", jsonl(row))
     assert types == {"id": "text", "at": "timestamp", "geo_city": "text", "tags": "json"}
-    assert (source.shape, source.key) == ("log", ["id"])
+    assert (source.shape, source.key) == ("changes", ["id"])
 
 
 def test_what_the_sample_leaves_open_is_said_and_not_guessed(sandbox):
@@ -101,7 +107,7 @@ def test_the_command_says_where_files_go(sandbox):
 
 def test_an_orders_file_is_mapped_to_the_built_in_source(sandbox):
     added, _, _ = add(sandbox, "transactions", ORDERS)
-    assert added.doubts == ["No field gives the status, so every order counts as paid."]
+    assert unfilled(added) == ["the status", "currency", "created_at"]
     assert read(sandbox, "transactions", ORDERS).good("id, kind, user_id, status, amount")[0] == (
         *("7", "order", "5", "paid", Decimal("1234.5")),
     )
@@ -119,7 +125,10 @@ def test_a_vendors_file_gets_its_preset(sandbox):
     }
     added, source, types = add(sandbox, "plans", jsonl(change))
     assert (source.preset, source.key, source.version, added.doubts) == ("debezium", ["id"], "changed_at", [])
-    assert types == {"changed_at": "timestamp", "deleted": "boolean", "id": "text", "price": "decimal"}
+    assert types == {
+        **{"log_position": "text", "is_truncate": "boolean", "changed_at": "timestamp", "deleted": "boolean"},
+        **{"id": "text", "price": "decimal"},
+    }
 
 
 def test_a_source_of_ones_own_named_ad_spend_is_not_merged_with_the_built_in_one(sandbox):
@@ -127,3 +136,47 @@ def test_a_source_of_ones_own_named_ad_spend_is_not_merged_with_the_built_in_one
     assert list(sandbox.project.config.sources["ad_spend"].columns) == ["day", "amount"]
     sandbox.configure(sources={"ad_spend": {"columns": {"amount": {"from": "cost"}}}})
     assert sandbox.project.config.sources["ad_spend"].key == ["date", "source", "medium", "campaign"]
+
+
+def test_an_orders_buyer_time_and_units_are_found_and_its_further_lines_left_out(sandbox):
+    table = "Order,user_id,customer_id,Created date (UTC),Status,Total (SGD),Item\n"
+    table += "1,staff,ann,2026-05-04 10:00,paid,75.00,Kettle\n1,,,,,,Cup\n"
+    added, _, _ = add(sandbox, "transactions", table)
+    assert added.doubts == []
+    assert read(sandbox, "transactions", table).select("user_id, created_at, amount, currency") == [
+        ("ann", datetime(2026, 5, 4, 10), 75, "SGD")
+    ]
+
+
+def test_spend_in_micros_is_scaled_and_its_empty_columns_are_named(sandbox):
+    page = jsonl({"data": [{"day": "2026-05-04", "campaign_name": "a", "spend_micros": 1_500_000}]})
+    added, _, _ = add(sandbox, "ad_spend", page)
+    assert unfilled(added) == ["currency", "source", "medium"]
+    assert read(sandbox, "ad_spend", page).values("amount") == [Decimal("1.5")]
+
+
+@pytest.mark.parametrize(
+    ("table", "per_base"),
+    [
+        ("date,currency,rate\n2026-05-04,JPY,160\n", True),
+        ("date,currency,rate\n2026-05-04,JPY,0.0063\n", None),
+        ("date,EUR,JPY\n2026-05-04,0.85,160\n", True),
+    ],
+)
+def test_rates_are_drafted_the_way_round_that_they_are_quoted(sandbox, table, per_base):
+    added, _, _ = add(sandbox, "exchange_rates", table)
+    assert unfilled(added) == ["the base"]
+    assert read(sandbox, "exchange_rates", table).good("currency, per_base")[-1] == ("jpy", per_base)
+    assert landing_folder(sandbox.project.config, "exchange_rates") == "exchange_rates/<YYYY-MM-DD>/"
+
+
+def test_a_delete_marker_that_is_not_used_is_named(sandbox):
+    added, source, _ = add(sandbox, "products", "sku,price,removed_at\nK-1,49.90,\n")
+    assert source.shape == "changes"
+    assert [doubt.split()[0] for doubt in added.doubts] == ["removed_at"]
+
+
+def test_a_sample_that_would_fail_is_not_said_to_need_no_settings(sandbox):
+    added, _, _ = add(sandbox, "users", "colour\nred\n")
+    assert "needs no settings" not in added.summary
+    assert "would fail" in added.doubts[0]

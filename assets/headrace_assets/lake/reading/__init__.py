@@ -1,7 +1,8 @@
 """Turns one file into one Parquet file of typed rows and rejects.
 
 `formats` has the file cut into rows of JSON text. From there every format takes the same steps, a batch at
-a time: `parsing`, `tree` to find the fields, `columns` and `values` to type them. `pipeline` runs them.
+a time: `reshaping` and `totals` to get one row for each record, `parsing`, `tree` to find the fields, and
+`columns` and `values` to type them. `pipeline` runs them.
 """
 
 import os

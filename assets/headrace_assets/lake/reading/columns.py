@@ -2,9 +2,11 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import reduce
+from functools import partial, reduce
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -13,15 +15,18 @@ import pyarrow.compute as pc
 from headrace_assets.lake.reading import arrays
 from headrace_assets.lake.reading.arrays import Values, constant, first_of, is_empty, joined, only, without
 from headrace_assets.lake.reading.delivery import Delivery
-from headrace_assets.lake.reading.fields import COUNTRY, TOP, FieldPath, path_of
+from headrace_assets.lake.reading.fields import COUNTRY, FILE_PATH, TOP, FieldPath, Way, path_of
 from headrace_assets.lake.reading.rows import CutRows, json_of_text
+from headrace_assets.lake.reading.spellings import currency_in
 from headrace_assets.lake.reading.tree import Field, Held
-from headrace_assets.lake.reading.values import FATAL, Typer, zoned_times
+from headrace_assets.lake.reading.values import COMPLAINT, FATAL, Typer, scaled, zoned_times
 from headrace_resources.arrow_types import ARROW_TYPES
 from headrace_resources.config.sources import Column
 from headrace_resources.field_names import normal
 
 _LONGEST_JOINED = 80
+_SHORTENED = "is an id that a spreadsheet has shortened; land the file as it was exported"
+_SEVERAL_DAYS = "is the first of several days; export a row for each day"
 _YEAR_2000 = constant(946_684_800 * 10**6).cast(pa.timestamp("us"))
 _in_order = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True).encode
 
@@ -46,8 +51,29 @@ def _content_hash(raw: str, within: list[str], left_out: list[FieldPath]) -> str
 
 def _is_among(text: Values, words: list[str]) -> Values:
     """In any case. `*` stands for any text."""
+    if "*" in words:
+        return text.is_valid()
+    if "*" in "".join(words):
+        pattern = "|".join(".*".join(map(re.escape, word.split("*"))) for word in words)
+        return pc.and_kleene(arrays.matching(text, f"(?is){pattern}"), text.is_valid())
     lowered = pc.ascii_lower(text) if "".join(words).isascii() else pc.utf8_lower(text)
-    return text.is_valid() if "*" in words else pc.is_in(lowered, arrays.texts(map(str.lower, words)))
+    return pc.is_in(lowered, arrays.texts(map(str.lower, words)))
+
+
+def _padded(text: Values) -> Values:
+    """Whole numbers get zeros in front, so that they sort as text."""
+    bare = pc.replace_substring_regex(text, r"^(\d+)\.0$", r"\1")
+    return pc.if_else(pc.ascii_is_decimal(bare), pc.ascii_lpad(bare, 20, "0"), text)
+
+
+def _refused(cells: list[Held], is_bad: Callable[[Values], Values], complaint: str) -> list[Held]:
+    """The cells, with a complaint in the place of each bad one."""
+    judged = []
+    for form, text in cells:
+        if arrays.any_of(bad := is_bad(text)):
+            judged.append(Held(COMPLAINT, joined("'", only(text, bad), f"' {complaint}")))
+        judged.append(Held(form, without(text, bad)))
+    return judged
 
 
 def _replaced(text: Values, column: Column) -> Values:
@@ -63,6 +89,7 @@ def _replaced(text: Values, column: Column) -> Values:
 def _extracted(field: Field, pattern: str) -> Values:
     """The first group that holds anything. An object or a list is searched as JSON."""
     text = first_of((values for kind, values in field.helds if kind in ("text", "json")), field.size)
+    text = pc.coalesce(text, field.text)
     return first_of(map(arrays.filled, pc.extract_regex(text, pattern).flatten()), field.size)
 
 
@@ -73,13 +100,24 @@ class TypedRows:
         self.rows, self._top, self._delivery, self._typer = rows, top, delivery, typer
         self._fields, self._source, self.size = top.fields, top.fields.source, top.size
         self.record = top.within(list(map(path_of, self._source.within))) if self._source.within else top
-        self.found = {name: self._find(wanted) for name, wanted in self._fields.wanted.items()}
+        self._found = {
+            name: [self._find(way.fields) for way in ways] for name, ways in self._fields.ways.items()
+        }
+        self.found = {name: list(chain.from_iterable(found)) for name, found in self._found.items()}
         # For a column, the complaint in each row whose value does not fit.
         self.misfits: dict[str, Values] = {}
         self.columns = {name: self._column(name, column) for name, column in self._fields.columns.items()}
+        for name, column in self._source.columns.items():
+            if column.scale != 1:
+                self.columns[name] = scaled(
+                    self.columns[name], column.scale, self.columns.get(column.currency)
+                )
         if self._source.hash_without is not None:
             self._hash_missing_keys(self._source.hash_without)
-        self.rejects = first_of([rows.rejects, *self.misfits.values(), *self._broken_rules()], self.size)
+        problems = first_of([*self.misfits.values(), *self._broken_rules()], self.size)
+        if self._source.truncate:  # Such a row is no record, so it needs no key.
+            problems = without(problems, self.columns[self._source.truncate])
+        self.rejects = first_of([rows.rejects, problems], self.size)
 
     def _find(self, wanted: list[str]) -> list[Field]:
         found: list[Field] = []
@@ -93,26 +131,41 @@ class TypedRows:
         return found
 
     def text(self, wanted: list[str]) -> Values:
-        options = (text for field in self._find(wanted) for text in (field.text, field.sorted_pairs))
+        if wanted == [FILE_PATH]:
+            return pa.repeat(constant(self._delivery.path), self.size)
+        options = (text for field in self._find(wanted) for text in (field.text, field.sorted_items))
         return first_of(options, self.size)
+
+    def meets(self, conditions: dict[str, list[str]]) -> Values:
+        """For each row, whether one of the fields has one of its values."""
+        return reduce(pc.or_, (_is_among(self.text([at]), words) for at, words in conditions.items()))
 
     @property
     def is_wrapped(self) -> Values:
-        """For each row, whether its record lies in one of the source's `within`."""
+        """For each row, whether its record lies in one of the source's `within`, or it is a truncate."""
         wrappers = (found for path in self._source.within for found in self._top.find(path_of(path)))
         marks = (only(constant(""), wrapper.is_object) for wrapper in wrappers)
-        return first_of(marks, self.size).is_valid()
+        truncates = [only(constant(""), self.columns[name]) for name in filter(None, [self._source.truncate])]
+        return first_of([*marks, *truncates], self.size).is_valid()
 
-    def _joined(self, parts: list[list[str]]) -> Values:
+    def _joined(self, name: str, parts: list[list[str]]) -> Values:
+        if name == self._source.position:
+            texts = (_padded(self.text(part)) for part in parts)
+            return arrays.filled(pc.ascii_trim(joined(*texts, between="|", nulls="replace"), "|"))
         texts = (pc.replace_substring(self.text(part), "%", "%25") for part in parts)
         escaped = (pc.replace_substring(text, "|", "%7C") for text in texts)
         text = arrays.filled(pc.ascii_rtrim(joined(*escaped, between="|", nulls="replace"), "|"))
         is_long = pc.greater(pc.binary_length(text), constant(_LONGEST_JOINED))
         return pc.coalesce(arrays.mapped(only(text, is_long), _md5), text)
 
-    def _cells(self, name: str, column: Column) -> Iterator[Held]:
+    def _constant(self, text: str, column: Column) -> Held:
+        return Held(
+            "text", pa.repeat(constant(json_of_text(text) if column.type == "json" else text), self.size)
+        )
+
+    def _given_cells(self, name: str, column: Column, found: list[Field]) -> Iterator[Held]:
         patterns = {normal(at): regex for at, regex in column.extract.items()}
-        for field in self.found[name]:
+        for field in found:
             if pattern := patterns.get(normal(".".join(field.path))):
                 yield Held("text", _replaced(_extracted(field, pattern), column))
                 continue
@@ -124,31 +177,56 @@ class TypedRows:
                     yield Held("text", only(field.json, text.is_valid()))  # Mongo's _id may be a document.
                 yield Held(form, _replaced(text, column))
         if column.join:
-            yield Held("text", _replaced(self._joined(column.join), column))
+            yield Held("text", _replaced(self._joined(name, column.join), column))
+        if column.value:
+            yield self._constant(column.value, column)
+
+    def _cells_of(self, name: str, way: Way, found: list[Field]) -> list[Held]:
+        """The cells that one way gives, less those that its conditions or the source's rule out."""
+        column, source = way.settings, self._source
+        cells = list(self._given_cells(name, column, found))
+        for keep, conditions in (without, column.unless), (only, column.when):
+            if conditions and cells:
+                holds = self.meets(conditions)
+                cells = [Held(form, keep(text, holds)) for form, text in cells]
+        if missing := source.placeholders_in(name):
+            cells = [Held(form, without(text, _is_among(text, missing))) for form, text in cells]
+        if name == source.position:
+            cells = [Held(form, _padded(text)) for form, text in cells]
+        if column.local_epochs and source.time_zone != "UTC":
+            cells = [self._as_clock_time(cell) for cell in cells]
+        if column.last_day:
+            cells = _refused(cells, partial(pc.not_equal, self.text(column.last_day)), _SEVERAL_DAYS)
+        if name in source.key and source.hash_without is None and column.type == "text":
+            cells = _refused(cells, lambda text: arrays.matching(text, r"\d(?:[.,]\d+)?E\+\d\d"), _SHORTENED)
+        return cells
+
+    def _as_clock_time(self, cell: Held) -> Held:
+        """An epoch becomes a time with no zone, which is then read in the source's."""
+        epochs = only(cell.values, arrays.matching(cell.values, r"\d{9,}(\.\d+)?"))
+        times, _ = self._typer.typed(Held("number", epochs), "timestamp")
+        return Held("text", pc.coalesce(times.cast(pa.string()), cell.values))
+
+    def _cells(self, name: str, column: Column) -> Iterator[Held]:
+        for way, found in zip(self._fields.ways[name], self._found[name], strict=True):
+            yield from self._cells_of(name, way, found)
+        for amount, spec in self._source.columns.items():
+            if spec.type == "decimal" and spec.currency == name and column.type == "text":
+                for text in (field.text for field in self.found[amount]):
+                    marked = only(text, pc.match_substring_regex(text, r"[^-\d., ]"))
+                    yield Held("text", _replaced(arrays.mapped(marked, currency_in), column))
+        if column.default is not None:
+            yield self._constant(column.default, column)
 
     def _column(self, name: str, column: Column) -> Values:
         """The first cell with a value gives it. A lenient column passes over those that do not fit."""
         match [held for field in self.found[name] for held in field.helds]:
-            case [] if column.default is None and not column.join:
-                return pa.nulls(self.size, ARROW_TYPES[column.type])
             case [Held("text", text)] if column.type == "timestamp" and column.takes_values_as_they_are:
                 if (times := zoned_times(text)) is not None:
                     return times
-        cells = list(self._cells(name, column))
-        for keep, conditions in (without, column.unless), (only, column.when):
-            if conditions:
-                holds = reduce(
-                    pc.or_, (_is_among(self.text([at]), words) for at, words in conditions.items())
-                )
-                cells = [Held(form, keep(text, holds)) for form, text in cells]
-        if missing := self._source.placeholders_in(name):
-            cells = [Held(form, without(text, _is_among(text, missing))) for form, text in cells]
-        if column.default is not None:
-            text = json_of_text(column.default) if column.type == "json" else column.default
-            cells.append(Held("text", pa.repeat(constant(text), self.size)))
         values, misfits = pa.nulls(self.size, ARROW_TYPES[column.type]), []
-        for cell in cells:
-            if values.null_count and not is_empty(cell.values):
+        for cell in self._cells(name, column):
+            if not is_empty(cell.values):
                 kind = "text" if column.type == "json" else column.type
                 typed, complaints = self._typer.typed(cell, kind, is_tombstone=name == self._source.tombstone)
                 if complaints is not None:
@@ -156,6 +234,8 @@ class TypedRows:
                         complaints = only(complaints, pc.match_substring_regex(complaints, FATAL))
                     misfits.append(only(complaints, values.is_null()))
                 values = typed if is_empty(values) else pc.coalesce(values, typed)
+            if not values.null_count:
+                break
         if misfits and not is_empty(complaints := first_of(misfits, self.size)):
             self.misfits[name] = joined(f"{name}: ", complaints)
         return values
@@ -214,7 +294,7 @@ class TypedRows:
     def table(self) -> Any:
         """The lake's rows; `versions.py` describes their columns."""
         delivery, size = self._delivery, self.size
-        columns = {name: self.columns[name] for name in self._source.columns} | {
+        columns = {name: self.columns[name] for name in delivery.source.columns} | {
             COUNTRY: self.columns.get(COUNTRY, pa.repeat(constant(delivery.route.country), size)),
             "_path": pa.repeat(constant(delivery.path), size),
             "_delivered_on": pa.repeat(constant(delivery.route.day).cast(pa.date32()), size),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import combinations
+from typing import NamedTuple
 
 from headrace_resources.config.sources import Column, Source
 from headrace_resources.field_names import normal
@@ -11,6 +12,8 @@ FieldPath = tuple[str, ...]
 COUNTRY = "_country"
 # As a path's first key: the whole row, outside of the source's `within`.
 TOP = "$"
+# In a condition: the file's path in landing.
+FILE_PATH = "$path"
 # GA4 puts the value of a key in one of these.
 SLOTS = ("string_value", "int_value", "float_value", "double_value")
 
@@ -29,18 +32,32 @@ def _keys(fields: Iterable[str], *, first: bool = False, last: bool = False) -> 
     }
 
 
+class Way(NamedTuple):
+    """One way to fill a column: its own settings, or an entry of its `otherwise`."""
+
+    settings: Column
+    fields: list[str]
+
+
+def _ways(name: str, column: Column) -> list[Way]:
+    inherited = {"type": column.type, "lowercase": column.lowercase}
+    own_name = [] if column.join or column.value is not None else [name]
+    others = (Way(other.model_copy(update=inherited), other.fields) for other in column.otherwise)
+    return [Way(column, column.fields or own_name), *others]
+
+
 class Fields:
     def __init__(self, source: Source) -> None:
         self.source, self.columns = source, dict(source.columns)
         if source.country_field:
             self.columns[COUNTRY] = Column.model_validate({"from": source.country_field, "lowercase": True})
-        self.wanted = {
-            name: column.fields or ([] if column.join else [name]) for name, column in self.columns.items()
-        }
+        self.ways = {name: _ways(name, column) for name, column in self.columns.items()}
+        self.wanted = {name: [f for way in ways for f in way.fields] for name, ways in self.ways.items()}
         self.as_written = {field for fields in self.wanted.values() for field in fields}
-        parts = [field for column in self.columns.values() for part in column.join for field in part]
-        conditions = [field for column in self.columns.values() for field in column.unless | column.when]
-        conditions += filter(None, [source.same_in_file])
+        settings = [way.settings for ways in self.ways.values() for way in ways]
+        parts = [field for column in settings for part in column.join for field in part]
+        conditions = [f for column in settings for f in (*column.unless, *column.when, *column.last_day)]
+        conditions += filter(None, [source.same_in_file, *source.only_when])
         every = [*self.as_written, *parts, *conditions, *source.within]
         self._top, self._read = _keys(every, first=True), _keys([*every, *SLOTS])
         self._read |= {"key", "value", "t", "base64", "subtype"}
@@ -50,10 +67,23 @@ class Fields:
 
         # Under these keys a number is wanted as it was written, and under the others an object is.
         self.verbatim = _keys([*ending("text", "json"), *parts, *conditions], last=True)
-        searched = (field for column in self.columns.values() for field in column.extract)
+        searched = (field for column in settings for field in column.extract)
         self.as_json = _keys([*ending("json"), *searched], last=True)
         keys = source.key if source.hash_without is None else []
         self.identifying = _keys((field for name in keys for field in self.wanted[name]), last=True)
+        # Under these, a list's items are wanted.
+        self.joined = _keys(parts, last=True)
+        self._filling = _keys([*self.as_written, *parts])
+        required = (name for group in source.required_groups for name in group)
+        needed = [field for name in required for field in self.wanted[name]]
+        self._of_records = _keys([*needed, *source.within], first=True)
+
+    def fills_a_column(self, key: str) -> bool:
+        return normal(key) in self._filling
+
+    def shows_a_record(self, key: str) -> bool:
+        """Whether it is a field that each record needs, or wraps a record."""
+        return normal(key) in self._of_records
 
     def is_declared(self, header: str) -> bool:
         return normal(header) in self._top

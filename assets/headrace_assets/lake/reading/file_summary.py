@@ -17,7 +17,10 @@ from headrace_assets.lake.reading.profile import MOST_FIELDS, PLAIN_NAME, SeenFi
 from headrace_assets.lake.reading.totals import LOOKS_LIKE_TOTALS
 from headrace_assets.lake.reading.tree import Field
 from headrace_assets.lake.reading.values import FATAL
+from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
+
+_MINUTES_TO_ARRIVE, _FEWEST_SHIFTED = 3, 20
 
 
 class Reject(NamedTuple):
@@ -54,6 +57,8 @@ def _types(found: Field) -> Iterator[str | None]:
 @dataclass
 class FileSummary:
     delivery: Delivery
+    # The source's settings for this file's form.
+    source: Source
     rows: Counter[str] = field(default_factory=Counter)
     rejected: Counter[str] = field(default_factory=Counter)
     seen: dict[FieldPath, SeenField] = field(default_factory=dict)
@@ -70,9 +75,11 @@ class FileSummary:
     sessionless: int = 0
     # The rejects that look like totals. They are no sign of a bad file.
     doubtful_totals: int = 0
+    # How many events lie a whole number of half hours from their arrival, by that number. None is the rest.
+    half_hours_off: Counter[int | None] = field(default_factory=Counter)
 
     def add(self, batch: TypedRows, lake_rows: Any) -> None:
-        source, rejects = self.delivery.source, batch.rejects
+        source, rejects = self.source, batch.rejects
         if source.country_field or not is_empty(rejects):
             for totals, mask in (self.rows, rejects.is_null()), (self.rejected, rejects.is_valid()):
                 for found in pc.value_counts(lake_rows[COUNTRY].filter(mask)).to_pylist():
@@ -88,9 +95,27 @@ class FileSummary:
             with_no_visitor, sessionless = batch.sessionless()
             self.with_no_visitor += with_no_visitor
             self.sessionless += sessionless
+            if source.columns["timestamp"].local_epochs:
+                self._add_clocks(batch.columns["timestamp"], batch.columns["received_at"])
         if self.delivery.erased and not self.may_hold_erased:
             self.may_hold_erased = may_hold_erased(lake_rows, source, self.delivery.erased)
         self._add_fields(batch)
+
+    def _add_clocks(self, times: Values, arrivals: Values) -> None:
+        micros = pc.subtract(times.cast("int64"), arrivals.cast("int64")).drop_null()
+        for found in pc.value_counts(pc.divide(micros, arrays.constant(60 * 10**6))).to_pylist():
+            minutes = found["values"]
+            half_hours = round(minutes / 30)
+            is_a_zone = abs(minutes - 30 * half_hours) <= _MINUTES_TO_ARRIVE and abs(half_hours) <= 28
+            self.half_hours_off[half_hours if is_a_zone else None] += found["counts"]
+
+    @property
+    def hours_off(self) -> float:
+        """The difference between time zones by which most events miss their arrival, or 0."""
+        for half_hours, events in self.half_hours_off.most_common(1):
+            if half_hours and events >= max(_FEWEST_SHIFTED, self.half_hours_off.total() * 0.8):
+                return half_hours / 2
+        return 0
 
     def _add_rejects(self, batch: TypedRows) -> None:
         lines, rejects = batch.rows.lines, batch.rejects
@@ -113,7 +138,7 @@ class FileSummary:
             )
 
     def _add_fields(self, batch: TypedRows) -> None:
-        source = self.delivery.source
+        source = self.source
         readers = {found.path: name for name, spellings in batch.found.items() for found in spellings}
         self.has_declared_field |= bool(readers)
         leaves = list(_leaves(batch.record, readers))

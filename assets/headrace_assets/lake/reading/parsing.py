@@ -135,8 +135,9 @@ class Parser:
                 if kind == "object":
                     value = self._tagged(value, unread, depth + 1)
                 else:
-                    pairs = (item for item in value if is_read and type(item) is dict and "key" in item)
-                    value = [self._tagged(pair, unread, depth + 1) for pair in pairs]
+                    items = (item for item in value if is_read and type(item) is dict)
+                    items = (item for item in items if "key" in item or normal(key) in fields.joined)
+                    value = [self._tagged(item, unread, depth + 1) for item in items]
             tagged[f"{key}{TAG}{kind}"] = value
         return tagged
 

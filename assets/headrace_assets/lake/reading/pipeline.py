@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache, partial, reduce
 from pathlib import Path
 from typing import IO, Any
 
@@ -24,6 +24,7 @@ from headrace_assets.lake.reading.file_summary import FileSummary
 from headrace_assets.lake.reading.formats import Cutter, lake_rows
 from headrace_assets.lake.reading.parsing import Parser
 from headrace_assets.lake.reading.people import erased_rows
+from headrace_assets.lake.reading.reshaping import Reshaper, unpivoted, without_pages
 from headrace_assets.lake.reading.rows import UNREADABLE, CutRows
 from headrace_assets.lake.reading.spellings import DATE_ORDER, DECIMAL, Style
 from headrace_assets.lake.reading.totals import Verdict
@@ -31,7 +32,7 @@ from headrace_assets.lake.reading.tree import Field, aligned
 from headrace_assets.lake.reading.unpacking import Budget, head_of, size_of
 from headrace_assets.lake.reading.values import Typer
 from headrace_resources.config.limits import Limits
-from headrace_resources.config.loading import preset_for
+from headrace_resources.config.presets import is_told_by, preset_for
 from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
@@ -63,20 +64,51 @@ def _writer(sink: Any, schema: Any, source: Source) -> Any:
     )
 
 
+def _first_readable(cut: Iterator[CutRows]) -> str:
+    return next((row.as_py() for rows in cut for row in rows.raw.filter(rows.rejects.is_null())[:1]), "")
+
+
 class _Reading:
+    """One file on its way into the lake. Its first row decides by which of the source's forms it is typed."""
+
     def __init__(self, delivery: Delivery) -> None:
-        self.delivery, self.source = delivery, delivery.source
-        self.fields, self.parser_at = _parsers(
-            self.source.model_dump_json(by_alias=True), delivery.config.limits
-        )
+        self.delivery = delivery
+        sources = (form.model_dump_json(by_alias=True) for form in [*delivery.source.forms, delivery.source])
+        self._forms = [_parsers(source, delivery.config.limits) for source in sources]
+        self.fields, self.parser_at = self._forms[-1]
         self.first_row = ""
         self._suspects: set[int] = set()
         self._totals: dict[int, Verdict] = {}
+        self._unwanted = 0
+
+    @property
+    def source(self) -> Source:
+        return self.fields.source
+
+    def is_declared(self, header: str) -> bool:
+        return any(fields.is_declared(header) for fields, _ in self._forms)
+
+    def _choose_form(self, cut: Iterator[CutRows]) -> None:
+        first = _first_readable(cut)
+        told = (form for form in self._forms if is_told_by(form[0].source.told_by or "", first))
+        self.fields, self.parser_at = next(told)
+
+    def _is_no_record(self, batch: TypedRows) -> Any:
+        source, raw, marks = self.source, batch.rows.raw, []
+        if source.skip and not arrays.is_empty(batch.rejects):
+            marks.append(pc.and_(batch.rejects.is_valid(), pc.match_substring_regex(raw, source.skip)))
+        if source.leave_out:
+            marks.append(pc.match_substring_regex(raw, source.leave_out))
+        if source.only_when and batch.size:
+            marks.append(pc.and_(batch.rows.rejects.is_null(), pc.invert(batch.meets(source.only_when))))
+            self._unwanted += pc.sum(marks[-1]).as_py()
+        return reduce(pc.or_, marks) if marks else None
 
     def _batch(self, pieces: list[CutRows], typer: Typer) -> TypedRows:
         parsed = []
         for rows in pieces:
-            if rows.parsed is not None:
+            # JSON was parsed for the source's own fields, which may not be the form's.
+            if rows.parsed is not None and (rows.is_table or not self.source.told_by):
                 parsed.append(rows.parsed)
             elif len(rows.raw):
                 readable = arrays.without(rows.raw, pc.starts_with(rows.rejects, UNREADABLE))
@@ -88,10 +120,8 @@ class _Reading:
         batch = TypedRows(
             rows, Field((), aligned(parsed), len(raw), self.fields, self.parser_at), self.delivery, typer
         )
-        if self.source.skip and not arrays.is_empty(batch.rejects):
-            is_no_row = pc.and_(batch.rejects.is_valid(), pc.match_substring_regex(raw, self.source.skip))
-            if arrays.any_of(is_no_row):
-                return self._batch([rows.kept(pc.invert(is_no_row))], typer)
+        if (is_no_record := self._is_no_record(batch)) is not None and arrays.any_of(is_no_record):
+            return self._batch([rows.kept(pc.invert(is_no_record))], typer)
         return batch
 
     def _less_totals(self, rows: CutRows) -> CutRows:
@@ -105,11 +135,13 @@ class _Reading:
 
     def _batches(self, everything: Iterable[CutRows], typer: Typer) -> Iterator[TypedRows]:
         pieces, size, last = list[CutRows](), 0, list[int]()
+        unpivoting = Reshaper(partial(unpivoted, self.source.unpivot))
         for rows in everything:
             self.first_row = self.first_row or rows.raw[0].as_py()
             last = totals.suspects(rows) if self.source.totals else []
             self._suspects.update(last if rows.is_table else ())
             rows = self._less_totals(rows) if self._totals else rows
+            rows = unpivoting.applied(rows) if self.source.unpivot else rows
             if size >= _ROW_GROUP_BYTES or (pieces and pieces[-1].open_end):
                 yield self._batch(pieces, typer)
                 pieces, size = [], 0
@@ -120,7 +152,7 @@ class _Reading:
         yield self._batch(pieces or [CutRows(arrays.integers([]), none, none)], typer)
 
     def _pass(self, everything: Iterable[CutRows], typer: Typer, output: str) -> FileSummary:
-        summary, writer = FileSummary(self.delivery), None
+        summary, writer = FileSummary(self.delivery, self.source), None
         with pa.OSFile(output, "w") as sink, ExitStack() as stack:
             for batch in self._batches(everything, typer):
                 table = batch.table()
@@ -141,9 +173,15 @@ class _Reading:
         return summary
 
     def write(
-        self, cut: Callable[[], Iterator[CutRows]], output: Path, check: Callable[[FileSummary], None]
+        self, cut_file: Callable[[], Iterator[CutRows]], output: Path, check: Callable[[FileSummary], None]
     ) -> Parsed:
         delivery = self.delivery
+
+        def cut() -> Iterator[CutRows]:
+            return without_pages(cut_file(), [fields for fields, _ in self._forms])
+
+        if delivery.source.forms:
+            self._choose_form(cut())
         with ExitStack() as stack:
             # It has no name, so that not even a killed process leaves an erased person in the lake.
             scratch = stack.enter_context(tempfile.TemporaryFile()) if delivery.erased else None
@@ -161,14 +199,17 @@ class _Reading:
                 with output.open("wb") as copy:
                     scratch.seek(0)
                     shutil.copyfileobj(scratch, copy)
-        notes = {"preset": self.missing_preset()}
+        notes = {
+            "preset": self.missing_preset(),
+            "all_left_out": 0 if summary.profile["rows"] else self._unwanted,
+        }
         rows = dict.fromkeys(filter(None, [delivery.route.country]), 0) | summary.rows
         return Parsed(rows, dict(summary.rejected), summary.profile | notes)
 
     def check_whole(self, summary: FileSummary, head: str) -> None:
         """Raises BadFileError if the file, whose text begins with `head`, fails whole."""
         good, bad = summary.rows.total(), summary.rejected.total() - summary.doubtful_totals
-        if not self.source.fails_whole:
+        if not self.delivery.source.fails_whole:
             return
         if summary.fatal:
             raise summary.fatal
@@ -183,14 +224,21 @@ class _Reading:
                 if any(map(self.fields.is_declared, json.loads(self.first_row))):  # Its values are null.
                     return
             raise BadFileError(f"it has none of the fields of {self.delivery.route.source}")
+        if hours := summary.hours_off:
+            raise BadFileError(
+                f"its times are {hours:+g} hours from their arrival, so they are on another clock than the "
+                "source's; set the source's `time_zone` to the zone of the exporting project"
+            )
         if good and summary.with_no_visitor == good:
             raise BadFileError("no row has a visitor; say which field fills anonymous_id or user_id")
         if not self.first_row and self.missing_preset(head):
             raise BadFileError("it has a header and no rows")
 
     def missing_preset(self, head: str = "") -> str | None:
-        """The preset that the file seems to need, if its source has none."""
-        return None if self.source.preset else preset_for(self.first_row or head, self.delivery.route.source)
+        """The preset that the file seems to need, if it is read by none."""
+        is_read_by_one = self.source.told_by or len(self.source.presets) == 1
+        preset = None if is_read_by_one else preset_for(self.first_row or head, self.delivery.route.source)
+        return None if preset in self.source.presets else preset
 
 
 def _has_erased_reject(file: IO[bytes], delivery: Delivery) -> bool:
@@ -219,6 +267,7 @@ def _without_erased(file: IO[bytes], delivery: Delivery, output: Path, summary: 
 
 def read(path: Path, delivery: Delivery, output: Path) -> Parsed:
     reading, source, name = _Reading(delivery), delivery.source, delivery.route.source
+    parser = reading.parser_at(())
     with path.open("rb") as packed:
         budget = Budget(delivery.config.limits, size_of(packed))
         with budget.unpacked(packed) as file:
@@ -227,14 +276,18 @@ def read(path: Path, delivery: Delivery, output: Path) -> Parsed:
             def cut() -> Iterator[CutRows]:
                 if _MANIFEST.search(delivery.path) and re.match(r'\s*\{\s*"(files|entries)"\s*:\s*\[', head):
                     return iter(())  # PostHog's and Redshift's lists of the files beside it.
-                return Cutter(
-                    source, reading.fields.is_declared, reading.parser_at(()), replace(budget)
-                ).rows(file)
+                return Cutter(source, reading.is_declared, parser, replace(budget)).rows(file)
 
             try:
                 return reading.write(cut, output, partial(reading.check_whole, head=head))
             except BadFileError as error:
-                if not (preset := reading.missing_preset(head)):
+                texts = [head]
+                if not reading.first_row:  # A vendor's header may name no declared field.
+                    with suppress(BadFileError):
+                        texts.append(
+                            _first_readable(Cutter(source, None, parser, replace(budget)).rows(file))
+                        )
+                if not (preset := next(filter(None, map(reading.missing_preset, texts)), None)):
                     raise
                 advice = f"it looks like an export for sources.{name}.preset: {preset}"
                 raise BadFileError(f"{advice}; with none, {error}", values=error.values) from None

@@ -10,6 +10,8 @@ from decimal import Decimal
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
+from headrace_resources.config.currencies import currency_of
+
 
 @dataclass(frozen=True)
 class Style:
@@ -35,6 +37,8 @@ _PLAIN = str.maketrans("０１２３４５６７８９．，：－−’", "0123
 _CURRENCY = re.compile(
     r" ?(?:[A-Z]{0,3}[$¢-¥৳฿៛\u20a0-\u20cf\uff04\uffe0-\uffe6]|^Rp\.?|^RM|^[A-Z]{3} | [A-Z]{3}$) ?"
 )
+# What stands before or after an amount's digits.
+_AROUND = re.compile(r"[-+( ]*([^-+(\d., ]*)[^\d]*\d(?:.*\d)?[-) ]*(.*)")
 _SIGNED = re.compile(r"\+?([\d.,].*\d|\d\.?)|-([\d.,].*)|([\d.,].*)-|\((.*)\)", re.A)
 _GROUPED = r"(\d+|[1-9]\d{0,2}([ 'G]\d{2,3})*[ 'G]\d{3})([M]\d*)?([eE][+-]?\d{1,4})?|[M]\d+"
 _DIGITS = [
@@ -51,6 +55,7 @@ _TIME = re.compile(
     r" ?(z|utc|gmt)?(?:([+-])(\d\d?):?(\d\d)?)?(?: utc| ?\(.*\)|\[.*\])?)?",
     re.A,
 )
+_APACHE_TIME = re.compile(r"^\[?(\d\d/[a-z]{3}/\d{4}):([^]]*)\]?$")
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:size]: month for month, name in enumerate(_MONTH_NAMES.split(), 1) for size in (3, 4, 9)}
 EPOCH = datetime(1970, 1, 1)
@@ -60,11 +65,20 @@ def tidy(text: str) -> str:
     return " ".join(text.split()).translate(_PLAIN)
 
 
+def currency_in(amount: str) -> str | None:
+    """The code of the currency that an amount names, as USD30.00 and 30 € do."""
+    found = _AROUND.fullmatch(tidy(amount))
+    return currency_of(found[1] or found[2]) if found else None
+
+
 def number_readings(text: str, is_number: bool) -> list[Decimal | None]:
     """With a decimal point, and with a decimal comma. `is_number` says that the file marks it as one."""
     if is_number:
         return [Decimal(text) if _JSON_NUMBER.fullmatch(text) else None] * 2
-    if not (found := _SIGNED.fullmatch(_CURRENCY.sub("", tidy(text)))):
+    bare = _CURRENCY.sub("", tidy(text))
+    if not bare[-1:].isdigit() or not bare[:1].isdigit():
+        bare = bare.replace(currency_in(bare) or "\0", "")
+    if not (found := _SIGNED.fullmatch(bare)):
         return [None, None]
     sign, digits = "" if found[1] else "-", found[found.lastindex or 0]
     return [Decimal(sign + digits.translate(to)) if form.fullmatch(digits) else None for form, to in _DIGITS]
@@ -118,6 +132,7 @@ def _counted(text: str, is_number: bool, zone: str | None) -> datetime | None:
 def time_readings(text: str, is_number: bool, zone: str | None) -> list[datetime | None]:
     """Day first, and month first, in UTC. With no `zone` they stay as written, as a date column wants."""
     written = re.sub(r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)", r"\1 \2:\3:\4", tidy(text).lower())
+    written = _APACHE_TIME.sub(r"\1 \2", written)
     try:
         if (
             (counted := _counted(text, is_number, zone))

@@ -140,6 +140,8 @@ def _header(
 ) -> tuple[_Dialect, int, list[str]]:
     """Also the number of lines before the rows, which is 0 if the source's `header` names the columns."""
     options, unheaded = [], []
+    usual = [name for name in source.header if name not in source.optional_first]
+    headers = [usual, source.optional_first + usual]
     for delimiter in source.delimiter or _DELIMITERS:
         dialect = _Dialect(delimiter, source.quotes or bool(source.header), limits)
         rows = dialect.rows(head)
@@ -147,12 +149,12 @@ def _header(
         options += [(score, dialect, *row) for score, row in zip(scores, rows, strict=True)]
         if source.header:
             dialect = replace(dialect, quotes=source.quotes)
-            unheaded.append(
-                (sum(len(cells) == len(source.header) for _, cells in dialect.rows(head)), dialect)
-            )
+            widths = [len(cells) for _, cells in dialect.rows(head)]
+            unheaded += [(widths.count(len(names)), dialect, names) for names in headers]
     best = max(options, key=lambda option: option[0], default=None)
-    if unheaded and not (best and tables.is_header_of(best[3], source.header)):
-        return max(unheaded, key=lambda option: option[0])[1], 0, source.header
+    if unheaded and not (best and tables.is_header_of(best[3], headers[-1])):
+        _, dialect, names = max(unheaded, key=lambda option: option[0])
+        return dialect, 0, names
     if not best or (is_declared and not best[0][0]):
         raise BadFileError("it is not JSON, and no row is a header that names a declared field")
     return best[1:]

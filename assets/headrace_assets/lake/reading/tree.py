@@ -222,13 +222,23 @@ class Field:
         )
         return arrays.first_of(options, self.size)
 
+    def _item_texts(self, lists: Values) -> Values | None:
+        """Each pair of key and value, or each object's plain members, as one text."""
+        if pairs := self._pairs(lists):
+            return joined(pairs[0], "=", pairs[1].text, "&")
+        if not pa.types.is_struct((items := pc.list_flatten(lists)).type):
+            return None
+        members = replace(self, helds=[Held("object", items)], size=len(items)).children
+        texts = [joined(f"{name}=", members[name].text, "&") for name in sorted(members)]
+        return joined(*texts, nulls="replace") if texts else None
+
     @property
-    def sorted_pairs(self) -> Values:
-        """Lists of key and value as text that does not depend on their order."""
+    def sorted_items(self) -> Values:
+        """Lists of objects as text that does not depend on their order."""
         options = []
         for kind, lists in self.helds:
-            if kind == "array" and (pairs := self._pairs(lists)):
-                items = pc.coalesce(joined(pairs[0], "=", pairs[1].text, "&"), constant(""))
+            if kind == "array" and (texts := self._item_texts(lists)) is not None:
+                items = pc.coalesce(texts, constant(""))
                 table = pa.table({"row": pc.list_parent_indices(lists), "item": items})
                 order = pc.sort_indices(table, [("row", "ascending"), ("item", "ascending")])
                 options.append(arrays.filled(arrays.regrouped(lists, items.take(order), "")))

@@ -21,6 +21,8 @@ from headrace_resources.config.sources import Source
 
 # A value with one of these complaints fails its file.
 FATAL = "is ambiguous; set the source's `|is base64 with no schema; "
+# The kind of a cell that is refused before it is typed, and holds the complaint.
+COMPLAINT = "complaint"
 _BASE64 = "is base64 with no schema; set the connector's `decimal.handling.mode` to string"
 _EXPECTED = {
     "text": "text",
@@ -71,6 +73,20 @@ def zoned_times(text: Values) -> Values | None:
         first, last = pc.min_max(times.cast(pa.int64())).as_py().values()
         return times if first is not None and first >= _YEAR_1000 and last < _YEAR_3000 else None
     return None
+
+
+def scaled(amounts: Values, scale: int | dict[str, int], currencies: Values | None) -> Values:
+    """Amounts in cents or micros, as whole units."""
+    scales = (
+        {code.lower(): units for code, units in scale.items()} if isinstance(scale, dict) else {"*": scale}
+    )
+    scales = {"*": 1} | scales
+    places = pa.nulls(len(amounts), pa.int32())
+    if currencies is not None:
+        places = pc.index_in(pc.utf8_lower(currencies), arrays.texts(scales))
+    factors = arrays.texts(f"{1 / Decimal(units):f}" for units in scales.values()).cast(pa.decimal256(10, 9))
+    products = pc.multiply(amounts.cast(pa.decimal256(38, 9)), factors.take(pc.coalesce(places, constant(0))))
+    return pc.round(products, 9, "half_towards_infinity").cast(ARROW_TYPES["decimal"])
 
 
 class Typer:
@@ -144,6 +160,8 @@ class Typer:
     def typed(self, cell: Held, kind: str, *, is_tombstone: bool = False) -> tuple[Values, Values | None]:
         """The values, and the complaint about each that does not fit. A tombstone may be given as a time."""
         form, text = cell
+        if form == COMPLAINT:
+            return pa.nulls(len(text), ARROW_TYPES[kind]), text
         if kind == "text" and form != "nested":
             return text, None
         values = pa.nulls(len(text), ARROW_TYPES[kind])

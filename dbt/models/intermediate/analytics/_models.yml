@@ -18,11 +18,19 @@ models:
 
   - name: int_purchases
     description: >-
-      One row per purchase, with its person and anchor, in its own currency.
+      One row per purchase, with its person and anchor, in its own currency and after refunds.
+
+  - name: int_rates
+    description: >-
+      One row per foreign currency and date with a rate: units of the reporting currency for one of it.
 
   - name: int_rates_used
     description: >-
       One row per foreign currency and day with a purchase or spend, with the latest rate on or before that day.
+    data_tests:
+      - built_in.doubtful_rates:
+          name: doubtful_rates
+          config: {severity: warn, meta: {show_rows: true}}
 
   - name: int_amounts
     description: >-

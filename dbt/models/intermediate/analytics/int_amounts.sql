@@ -38,7 +38,7 @@ given as (
         null as person_id,
         null as anchored_at
         {%- for name, column in campaign.items() %},
-        nullif({{ tidied(column) }}, '(not set)') as {{ name }}
+        {{ campaign_text(column) }} as {{ name }}
     {%- endfor %}
     from {{ in_scope_by(ref('stg_ad_spend'), {'foreign_currency': foreign('currency')}, day='date') }} as spend
     group by all
@@ -48,7 +48,7 @@ given as (
 priced as (
     select
         given.*,
-        {{ converted('given.amount', 'given.foreign_currency', 'rates.rate') }} as converted_amount
+        {{ converted('given.amount', 'given.foreign_currency', 'rates.rate', 'rates.rate_remainder') }} as converted_amount
     from given
     left join rates on given.foreign_currency = rates.foreign_currency and given.day = rates.day
 )

@@ -22,7 +22,7 @@ linked as (
         purchases.transaction_id,
         purchases.session_date,
         purchases._link,
-        purchases.amount,
+        purchases.revenue_after_refunds as amount,
         purchases.currency,
         coalesce(visits.person_id, purchases.user_id) as person_id,
         coalesce(visits.started_at, purchases.created_at) as anchored_at,

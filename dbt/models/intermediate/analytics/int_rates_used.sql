@@ -18,15 +18,11 @@ with wanted as (
 
 known as (
     {%- if analytics().has_rates %}
-    select
-        foreign_currency,
-        date as day,
-        rate
-    from {{ in_scope_by(ref('stg_exchange_rates'), by_currency) }} as rates
+    select * from {{ in_scope(ref('int_rates')) }} as rates
     {%- else %}
     select
         *,
-        {{ as_decimal('null') }} as rate
+        cast(null as {{ sql_type('float') }}) as rate
     from wanted
     where false
     {%- endif %}
@@ -34,8 +30,12 @@ known as (
 
 found as (
     {{ as_of('wanted', 'known', by=['foreign_currency'], day='day', value='rate') }}
+),
+
+-- A rate of 0 would make totals short in silence, and a decimal holds none beyond these.
+usable as (
+    select * from found
+    where foreign_currency is not null and rate between 1e-9 and 1e10
 )
 
--- A rate of 0 would make totals short in silence.
-select * from found
-where foreign_currency is not null and rate > 0
+{{ with_decimal_rate('usable', ['foreign_currency', 'day']) }}

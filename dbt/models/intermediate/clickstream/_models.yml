@@ -55,9 +55,17 @@ models:
           name: int_order_mentions_key
           arguments: {columns: [country, message_id]}
 
+  - name: int_refunds
+    description: >-
+      One row per completed refund that names its purchase. Kept apart, so that finding them reads no other transaction.
+    data_tests:
+      - built_in.unique_key:
+          name: int_refunds_key
+          arguments: {columns: [country, refund_id]}
+
   - name: int_transactions_attributed
     description: >-
-      One row per country and transaction, at its latest status, with the session that first named it.
+      One row per country and transaction, at its latest status, with the session that first named it, and its refunds.
     data_tests:
       - built_in.unique_key:
           name: int_transactions_attributed_key

@@ -201,11 +201,57 @@ unit_tests:
         rows:
           - {country: sg, order_id: o1, event_at: "2026-03-09 10:00:00", session_id: later}
           - {country: sg, order_id: o1, event_at: "2026-03-02 10:00:00", session_id: first}
+      - input: ref('int_refunds')
+        rows: []
     expect:
       rows:
         - {country: sg, transaction_id: o1, session_id: first, outcome: purchased}
         - {country: sg, transaction_id: o2, session_id: null, outcome: closed}
         - {country: my, transaction_id: o1, session_id: null, outcome: open}
+
+  - name: only_a_completed_refund_of_a_purchase_counts_and_its_sign_does_not
+    model: int_refunds
+    given:
+      - input: ref('stg_transactions')
+        format: csv
+        rows: |
+          id,kind,status,amount,refund_of
+          r1,refund,completed,-30,o1
+          r2,refund,pending,5,o1
+          r3,refund,completed,5,
+          o2,order,completed,5,o1
+    expect:
+      rows: [{refund_id: r1, purchase_id: o1, amount: 30}]
+
+  - name: revenue_is_net_of_the_refunds_in_its_own_currency
+    model: int_transactions_attributed
+    given:
+      - input: ref('stg_transactions')
+        format: csv
+        rows: |
+          country,id,kind,status,amount,refunded,currency
+          sg,both,order,paid,100,10,sgd
+          sg,told_twice,order,paid,100,30,
+          sg,abroad,order,paid,100,,sgd
+          sg,stray,refund,paid,5,,
+      - input: ref('int_order_mentions')
+        rows: []
+      - input: ref('int_refunds')
+        format: csv
+        rows: |
+          country,purchase_id,amount,currency,is_in_refunded
+          sg,both,20,SGD,false
+          sg,both,5,,false
+          sg,told_twice,30,SGD,true
+          sg,abroad,7,USD,false
+    expect:
+      format: csv
+      rows: |
+        transaction_id,outcome,revenue_after_refunds,refund_problem
+        both,purchased,65,
+        told_twice,purchased,70,
+        abroad,purchased,100,a refund is in another currency than its purchase
+        stray,refund,,a refund has no refund_of
 
   - name: revenue_is_null_when_purchases_mix_currencies
     model: int_session_outcomes
@@ -213,7 +259,7 @@ unit_tests:
       - input: ref('int_transactions_attributed')
         format: csv
         rows: |
-          session_id,outcome,amount,currency
+          session_id,outcome,revenue_after_refunds,currency
           paid,purchased,10.10,SGD
           paid,purchased,,SGD
           paid,closed,99,USD

@@ -33,25 +33,38 @@ parsed as (
         coalesce(platform in ('ios', 'android', 'app') or type = 'screen', false) as is_app,
         coalesce(page_path, {{ url_path('page_url') }}, case when type = 'screen' then screen_name end) as path,
         {{ url_host('referrer') }} as referrer_host,
+        {{ matches('page_url', '(?i)utm_') }} as _has_tags,
         {%- for part in ['source', 'medium', 'name'] %}
-        {{ tidied('campaign_' ~ part) }} as context_{{ part }},
+        {{ campaign_text('campaign_' ~ part) }} as context_{{ part }},
         {%- endfor %}
         case when referrer is not null then {{ url_host('page_url') }} end as page_host
     from events
 ),
 
 -- Most tagged URLs come with their campaign in the context, and need not be searched.
-tagged as (
+searched as (
     select
         *,
+        {%- for part in ['term', 'content'] %}
+        case when _has_tags then {{ encoded_parameter('page_url', 'utm_' ~ part) }} end as _encoded_{{ part }},
+        {%- endfor %}
         {%- for part, parameter in [('source', 'utm_source'), ('medium', 'utm_medium'), ('name', 'utm_campaign')] %}
         case
-            when coalesce(context_source, context_medium, context_name) is null and page_url like '%utm%'
-                then {{ url_parameter('page_url', parameter) }}
-        end as utm_{{ part }},
+            when coalesce(context_source, context_medium, context_name) is null and _has_tags
+                then {{ encoded_parameter('page_url', parameter) }}
+        end as _encoded_{{ part }},
         {%- endfor %}
         case when page_url like '%=%' then {{ click_id_in('page_url') }} end as _click_id
     from parsed
+),
+
+tagged as (
+    select
+        {%- for part in ['source', 'medium', 'name', 'term', 'content'] %}
+        {{ campaign_text('_encoded_' ~ part) }} as _utm_{{ part }},
+        {%- endfor %}
+        *
+    from searched
 ),
 
 campaigns as (
@@ -60,13 +73,13 @@ campaigns as (
         {%- for part in ['source', 'medium', 'name'] %}
         case
             when coalesce(context_source, context_medium, context_name) is not null then context_{{ part }}
-            when coalesce(utm_source, utm_medium, utm_name) is not null then utm_{{ part }}
+            when coalesce(_utm_source, _utm_medium, _utm_name) is not null then _utm_{{ part }}
             {%- for name, campaign in rules.click_ids.items() if part in campaign %}
             when _click_id = {{ text(name) }} then {{ text(campaign[part]) }}
             {%- endfor %}
         end as chosen_{{ part }},
         {%- endfor %}
-        coalesce(context_source, context_medium, context_name, utm_source, utm_medium, utm_name, _click_id) is null
+        coalesce(context_source, context_medium, context_name, _utm_source, _utm_medium, _utm_name, _click_id) is null
         and {{ is_outside('referrer_host', 'page_host') }} as is_referred
     from tagged
 ),
@@ -103,12 +116,7 @@ select
     origins.chosen_medium as campaign_medium,
     origins.chosen_name as campaign_name,
     {%- for part in ['term', 'content'] %}
-    coalesce(
-        {{ tidied('origins.campaign_' ~ part) }},
-        case
-            when origins.page_url like '%utm_{{ part }}%' then {{ url_parameter('origins.page_url', 'utm_' ~ part) }}
-        end
-    ) as campaign_{{ part }},
+    coalesce({{ campaign_text('origins.campaign_' ~ part) }}, origins._utm_{{ part }}) as campaign_{{ part }},
     {%- endfor %}
     {%- for column in rules.pass_through %}
     origins.{{ adapter.quote(column) }},

@@ -24,7 +24,7 @@ select
     {{ count_where("outcome = 'purchased'") }} as purchases,
     case
         when count(distinct {{ currency }}) <= 1
-            then coalesce(sum(case when outcome = 'purchased' then amount end), 0)
+            then coalesce(sum(case when outcome = 'purchased' then revenue_after_refunds end), 0)
     end as revenue,
     case when count(distinct {{ currency }}) = 1 then max({{ currency }}) end as purchase_currency,
     {{ count_where("outcome = 'open'") }} > 0 as is_open

@@ -105,7 +105,7 @@ models:
       - {name: purchases, description: "Purchases in their sessions, and those of their user id that no event names."}
       - name: revenue
         description: >-
-          What those purchases came to in the reporting currency; 0 with none, null if one has no rate.
+          What those purchases came to after refunds, in the reporting currency; 0 with none, null if one has no rate.
       - {name: _last_day, description: "The local day of their last session. Rows are stored by it."}
 
   - name: attribution
@@ -136,7 +136,7 @@ models:
       - {name: day, description: "The touch's local day; with no touch, the local day of the purchase's created_at."}
       - name: amount
         description: >-
-          The whole purchase in the reporting currency, repeated on each touch; null with no rate.
+          The whole purchase after refunds, in the reporting currency, repeated on each touch; null with no rate.
       - {name: first_touch, description: "The touch's credit, from 0 to 1, with all to the first touch."}
       - {name: last_touch, description: "The touch's credit, from 0 to 1, with all to the last touch."}
       - name: last_non_direct
@@ -149,17 +149,21 @@ models:
       - name: time_decay
         description: >-
           The touch's credit, from 0 to 1, with shares that halve with each 7 days before the anchor.
-      - {name: first_touch_revenue, description: "The touch's part of amount by its first_touch credit."}
-      - {name: last_touch_revenue, description: "The touch's part of amount by its last_touch credit."}
-      - {name: last_non_direct_revenue, description: "The touch's part of amount by its last_non_direct credit."}
-      - {name: linear_revenue, description: "The touch's part of amount by its linear credit."}
-      - {name: position_based_revenue, description: "The touch's part of amount by its position_based credit."}
-      - {name: time_decay_revenue, description: "The touch's part of amount by its time_decay credit."}
+      - {name: first_touch_revenue, description: "The touch's part of amount, in the reporting currency, by its first_touch credit."}
+      - {name: last_touch_revenue, description: "The touch's part of amount, in the reporting currency, by its last_touch credit."}
+      - {name: last_non_direct_revenue, description: "The touch's part of amount, in the reporting currency, by its last_non_direct credit."}
+      - {name: linear_revenue, description: "The touch's part of amount, in the reporting currency, by its linear credit."}
+      - {name: position_based_revenue, description: "The touch's part of amount, in the reporting currency, by its position_based credit."}
+      - {name: time_decay_revenue, description: "The touch's part of amount, in the reporting currency, by its time_decay credit."}
 
   - name: campaign_daily
     description: >-
       One row per country, local day, channel and campaign that had a session, a touch or spend. Purchases and
       revenue count on the day of the touch. Money is in the reporting currency. Bots are left out.
+    data_tests:
+      - built_in.spend_meets_sessions:
+          name: spend_meets_sessions
+          config: {severity: warn, meta: {show_rows: true}}
     columns:
       - {name: country, description: "The country's code, as in headrace.yaml."}
       - {name: day, description: "The local day of the sessions and touches, and the date of the spend."}
@@ -170,37 +174,37 @@ models:
       - {name: campaign_medium, description: "The campaign medium, trimmed and lower-cased; null with none."}
       - {name: campaign_name, description: "The campaign name, trimmed and lower-cased; null with none."}
       - {name: sessions, description: "Sessions that started that day from this channel and campaign."}
-      - {name: spend, description: "What ad_spend says that it cost; 0 with none, null if its currency has no rate."}
+      - {name: spend, description: "What ad_spend says that it cost, in the reporting currency; 0 with none, null if its currency has no rate."}
       - {name: first_touch_purchases, description: "Purchases credited to it, with all to the first touch."}
       - name: first_touch_revenue
         description: >-
-          Revenue credited to it by first_touch; null if a credited purchase has no rate.
+          Revenue after refunds, in the reporting currency, credited to it by first_touch; null if a credited purchase has no rate.
       - {name: last_touch_purchases, description: "Purchases credited to it, with all to the last touch."}
       - name: last_touch_revenue
         description: >-
-          Revenue credited to it by last_touch; null if a credited purchase has no rate.
+          Revenue after refunds, in the reporting currency, credited to it by last_touch; null if a credited purchase has no rate.
       - name: last_non_direct_purchases
         description: >-
           Purchases credited to it, with all to the last touch that is not Direct, or to the last if all are.
       - name: last_non_direct_revenue
         description: >-
-          Revenue credited to it by last_non_direct; null if a credited purchase has no rate.
+          Revenue after refunds, in the reporting currency, credited to it by last_non_direct; null if a credited purchase has no rate.
       - {name: linear_purchases, description: "Purchases credited to it, with equal shares."}
       - name: linear_revenue
         description: >-
-          Revenue credited to it by linear; null if a credited purchase has no rate.
+          Revenue after refunds, in the reporting currency, credited to it by linear; null if a credited purchase has no rate.
       - name: position_based_purchases
         description: >-
           Purchases credited to it, with 0.4 each to the first and last touch, and 0.2 shared by the rest.
       - name: position_based_revenue
         description: >-
-          Revenue credited to it by position_based; null if a credited purchase has no rate.
+          Revenue after refunds, in the reporting currency, credited to it by position_based; null if a credited purchase has no rate.
       - name: time_decay_purchases
         description: >-
           Purchases credited to it, with shares that halve with each 7 days before the anchor.
       - name: time_decay_revenue
         description: >-
-          Revenue credited to it by time_decay; null if a credited purchase has no rate.
+          Revenue after refunds, in the reporting currency, credited to it by time_decay; null if a credited purchase has no rate.
 
   - name: activity_daily
     description: >-

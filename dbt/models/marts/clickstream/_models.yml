@@ -25,7 +25,7 @@ models:
       - {name: landing_page_type, description: "The configured page type of the first view, or other."}
       - {name: platform, description: "The first event's context.device.type, else app for a screen, else web."}
       - {name: device_type, description: "desktop, mobile, tablet or unknown, by the first event."}
-      - {name: is_bot, description: "The first event's user agent is a known crawler's."}
+      - {name: is_bot, description: "The first event's user agent is a known crawler's, or calls itself a bot."}
       - {name: referrer_host, description: "The host of the first event's referrer, also if that is your own site."}
       - {name: campaign_source, description: "Who sent the visit: from context.campaign, else utm_source, else an ad click's id. Lower-case."}
       - {name: campaign_medium, description: "How the visit came, such as cpc or email. From the same place as the source."}
@@ -35,7 +35,7 @@ models:
       - {name: channel, description: "A configured channel, else GA4's default one, from the campaign or else an outside referrer."}
       - {name: transactions, description: "Transactions that an event of this session was the first to name, at any status."}
       - {name: purchases, description: "Those of its transactions whose latest status is a purchase."}
-      - {name: revenue, description: "The sum of its purchases' amounts. 0 with none; null if they mix currencies."}
+      - {name: revenue, description: "Its purchases' amounts after refunds, in the session's own currency, so not to be added up across currencies. 0 with none; null if they mix currencies."}
       - {name: currency, description: "The one currency of its purchases, else null."}
       - {name: is_open, description: "A transaction is neither purchased nor closed."}
       # configured columns
@@ -47,6 +47,9 @@ models:
       - built_in.unique_key:
           name: transactions_key
           arguments: {columns: [country, transaction_id]}
+      - built_in.refunds_apply:
+          name: refunds_apply
+          config: {severity: warn, meta: {show_rows: true}}
       - built_in.known_statuses:
           name: known_statuses
           config: {severity: warn, meta: {show_rows: true}}
@@ -56,13 +59,17 @@ models:
       - {name: kind, description: "Such as order, offer, inquiry, bid or consignment."}
       - {name: user_id, description: "The user that the source names."}
       - {name: status, description: "The latest, lower-cased."}
-      - {name: amount, description: "The latest, in its currency."}
+      - {name: amount, description: "The latest, in the transaction's own currency, before refunds."}
+      - {name: refunded, description: "What the source says was refunded of it, in its own currency."}
+      - {name: refund_of, description: "Of a refund: the id of its purchase."}
       - {name: currency, description: "As the source gives it."}
       - {name: created_at, description: "When it was made, in UTC."}
       - {name: updated_at, description: "The time of the winning version, in UTC."}
       - {name: session_id, description: "The session of the earliest event that names it, or null."}
       - {name: session_date, description: "That session's local day."}
-      - {name: outcome, description: "purchased, closed or open, by its status."}
+      - {name: outcome, description: "purchased, closed or open, by its status. A refund with a purchase's status has refund."}
+      - {name: revenue_after_refunds, description: "Of a purchase: amount, less refunded and its refunds, in its own currency."}
+      - {name: refund_problem, description: "Why a refund could not be taken off, or null."}
       - {name: _created_on, description: "The UTC day of created_at, by which the rows are stored."}
 
   - name: channel_daily

@@ -14,6 +14,8 @@ models:
       - {name: event_count, description: "Distinct events, over all history."}
       - {name: status, description: "The last event's, lower-cased."}
       - {name: amount, description: "The last event's, in its currency."}
+      - {name: paid, description: "The amount of its last completed or succeeded event, in its currency; 0 with none."}
+      - {name: refunded, description: "The sum of its refunded events' amounts, or the provider's running total, in its currency."}
       - {name: currency, description: "The last event's."}
       - {name: app_name, description: "The app that the last event names."}
       - {name: payment_date, description: "The local day of the first event."}

@@ -14,5 +14,5 @@ unit_tests:
     expect:
       format: csv
       rows: |
-        status,amount,event_count,created_at,updated_at,payment_date
-        succeeded,4,5,2026-03-01 20:00:00,2026-03-02 10:00:00,2026-03-02
+        status,amount,event_count,created_at,updated_at,payment_date,paid,refunded
+        succeeded,4,5,2026-03-01 20:00:00,2026-03-02 10:00:00,2026-03-02,4,1

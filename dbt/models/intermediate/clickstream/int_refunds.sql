@@ -1,0 +1,14 @@
+{{ exact(scope=['country', 'refund_id'], deterministic=true) }}
+
+select
+    country,
+    id as refund_id,
+    {{ optional_column('transactions', 'refund_of', 'text') }} as purchase_id,
+    abs(amount) as amount,
+    upper(currency) as currency,
+    coalesce({{ optional_column('transactions', 'is_in_refunded', 'boolean') }}, false) as is_in_refunded
+from {{ in_scope(ref('stg_transactions'), refund_id='id') }} as staged
+where
+    kind = 'refund'
+    and {{ is_one_of('status', settings().transactions.purchased) }}
+    and {{ optional_column('transactions', 'refund_of', 'text') }} is not null
