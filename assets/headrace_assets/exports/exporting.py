@@ -18,7 +18,6 @@ from headrace_assets.exports.erased_rows import is_theirs, may_be_theirs
 from headrace_assets.exports.offers import current_lineage, is_warehouse_replaced, offered
 from headrace_assets.exports.planning import ExportPlan, SavedSelection, save_selection
 from headrace_assets.exports.records import ExportRecord, settings_of
-from headrace_assets.exports.removed import forget_removed_exports
 from headrace_assets.exports.selecting import Selection, exported_model
 from headrace_assets.exports.sending import Sender
 from headrace_assets.exports.sent_keys import HASH, PEOPLE, SentKeys
@@ -42,7 +41,6 @@ from headrace_resources.warehouse import Table, Warehouse
 _GUARDED_ROWS, _SAMPLE_ROWS = 100, 5
 # For the DuckDB in which rows are compared. Work past the limit spills to disk.
 _WORK = {"memory_limit": "400MB", "threads": "2", "autoinstall_known_extensions": "false"}
-forget_other_exports = forget_removed_exports
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from headrace_assets.raw.freshness import note_arrivals
 from headrace_assets.raw.layout import SHARED_TABLES
 from headrace_assets.raw.marks import ENVIRONMENT, LEDGER_ID, LOAD_STAMP, LOAD_TOKEN, STORED_FORMAT
 from headrace_assets.raw.plan import LoadPlan, misshapen_sources, plan_load
+from headrace_assets.raw.rate_bases import require_known_bases
 from headrace_resources.config import Config
 from headrace_resources.digests import digest
 from headrace_resources.errors import UsageError
@@ -112,7 +113,8 @@ class Loader:
             name: [versions.typing_digest(self._config, name), source.model_dump(exclude={"description"})]
             for name, source in self._config.active_sources.items()
         }
-        return digest(WAREHOUSE_FORMAT, load_token, sources, sorted(self._config.countries))
+        countries, currency = sorted(self._config.countries), self._config.reporting_currency
+        return digest(WAREHOUSE_FORMAT, load_token, sources, countries, currency)
 
     def is_in_step(self) -> bool:
         """Whether the jobs flagged `unloaded` are all that the warehouse lacks."""
@@ -201,6 +203,7 @@ class Loader:
             whole = bool(reload) or not self.is_in_step()
             jobs = self._jobs(whole)
             wanted = wanted_versions(jobs, self._config)
+            require_known_bases(self._config, ledger, self._lake, wanted.versions.values())
             reloaded = {job.path for job in jobs if reload and reload(job)}
             plan = plan_load(warehouse, self._config, wanted.versions, whole=whole, reloaded=reloaded)
             added = {file.path for source in plan.sources for file in source.added}
