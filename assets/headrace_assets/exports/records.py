@@ -83,7 +83,6 @@ class ExportRecord(BaseModel):
 
 
 _RECORD = Note("export:{}", ExportRecord, default=ExportRecord)
-Record = ExportRecord
 
 
 def settings_of(export: Export) -> str:
