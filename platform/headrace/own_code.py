@@ -4,11 +4,7 @@ import sys
 import traceback
 from contextlib import suppress
 from importlib import import_module
-from importlib.abc import MetaPathFinder
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from importlib.util import spec_from_file_location
 from pathlib import Path
-from types import CodeType
 from typing import Any
 
 from dagster import (
@@ -26,10 +22,11 @@ from dagster import (
 )
 from pydantic import BaseModel
 
+from headrace.own_imports import FOLDER, Texts, import_from, module_name
 from headrace_resources.project import Project
 from headrace_resources.stores.folder import FolderStore
 
-FOLDER, LOADS = "defs", "loads"
+LOADS = "loads"
 _SAVED = "last_good_defs.json"
 
 
@@ -38,44 +35,16 @@ def own_files(root: Path) -> list[Path]:
     return sorted(path for path in files if not any(part.startswith(".") for part in path.parts))
 
 
-class _SavedFile(SourceFileLoader):
-    """Runs the saved text of a file, under the file's real path."""
-
-    def __init__(self, name: str, path: Path, text: str) -> None:
-        super().__init__(name, str(path))
-        self._text = text
-
-    def get_code(self, fullname: str) -> CodeType:
-        return compile(self._text.encode("latin-1"), self.path, "exec")
-
-
 class _SavedFolder(BaseModel):
     """The newest state of `defs/` in which no file that used to load had a mistake."""
 
-    # Each file's bytes, as Latin-1, which keeps any encoding.
-    texts: dict[Path, str] = {}
+    texts: Texts = {}
     loaded: set[Path] = set()
-
-
-class _SavedFinder(MetaPathFinder):
-    def __init__(self, root: Path, saved: _SavedFolder) -> None:
-        self._loaders = {
-            _module_name(file): _SavedFile(_module_name(file), root / file, text)
-            for file, text in saved.texts.items()
-        }
-
-    def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
-        loader = self._loaders.get(fullname)
-        return spec_from_file_location(fullname, loader.path, loader=loader) if loader else None
-
-
-def _module_name(file: Path) -> str:
-    return ".".join(file.with_suffix("").parts).removesuffix(".__init__")
 
 
 def _load(file: Path, known: set[int]) -> Definitions:
     """The file's definitions, less the `known` ones, which it has only imported from another file."""
-    module = import_module(_module_name(file))
+    module = import_module(module_name(file))
     given = [value for value in vars(module).values() if isinstance(value, Definitions)]
     found = Definitions.merge(*given) if given else load_definitions_from_module(module)
     lists: dict[str, Any] = {
@@ -143,17 +112,6 @@ def _merge_files(ours: Definitions, files: list[Path]) -> tuple[Definitions, dic
     return merged, errors
 
 
-def _merge_saved(ours: Definitions, root: Path, saved: _SavedFolder) -> Definitions | None:
-    """None if the saved files no longer load either, as after a change to headrace.yaml or a library."""
-    for name in [name for name in sys.modules if name.partition(".")[0] == FOLDER]:
-        del sys.modules[name]
-    sys.meta_path.insert(0, finder := _SavedFinder(root, saved))
-    merged, errors = _merge_files(ours, sorted(saved.loaded))
-    if errors:
-        sys.meta_path.remove(finder)
-    return None if errors else merged
-
-
 def with_own_code(ours: Definitions, project: Project) -> Definitions:
     root, saved_file = project.root, project.work_folder / _SAVED
     if not (files := own_files(root)):
@@ -161,11 +119,18 @@ def with_own_code(ours: Definitions, project: Project) -> Definitions:
         return ours
     sys.path.append(str(root))
     texts = {file: (root / file).read_bytes().decode("latin-1") for file in files}
+    import_from(root, texts)
     merged, errors = _merge_files(ours, files)
     saved = _SavedFolder.model_validate_json(saved_file.read_bytes() if saved_file.exists() else "{}")
     if saved.loaded & errors.keys():
         # Dagster fails a running backfill for good as soon as one of its assets leaves the graph.
-        merged = _merge_saved(ours, root, saved) or merged
+        import_from(root, saved.texts)
+        earlier, earlier_errors = _merge_files(ours, sorted(saved.loaded))
+        if earlier_errors:  # As after a change to headrace.yaml or to a library.
+            import_from(root, texts)
+            merged, _ = _merge_files(ours, files)
+        else:
+            merged = earlier
     elif (current := _SavedFolder(texts=texts, loaded=texts.keys() - errors.keys())) != saved:
         with FolderStore(project.work_folder).writing(_SAVED) as file:
             file.write_bytes(current.model_dump_json().encode())

@@ -43,9 +43,10 @@ def _read_steps(snapshot: Any) -> _JobSteps:
     """A step is Headrace's if it has one of Headrace's names and is given the Headrace resource."""
 
     def config_fields(definition: Any) -> set[str]:
+        """Dagster records no fields for a resource that no step of the job uses."""
         field = definition.config_field_snap
-        fields = field and snapshot.config_schema_snapshot.get_config_snap(field.type_key).fields
-        return {found.name for found in fields or ()}
+        config = field and snapshot.config_schema_snapshot.all_config_snaps_by_key.get(field.type_key)
+        return {found.name for found in config.fields or ()} if config else set()
 
     resources = snapshot.mode_def_snaps[0].resource_def_snaps
     projects = {resource.name for resource in resources if config_fields(resource) == _RESOURCE_FIELDS}

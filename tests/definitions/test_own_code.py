@@ -7,6 +7,7 @@ from dagster import AssetKey, Definitions
 
 from headrace.jobs import pipeline_definitions
 from headrace.own_code import broken_files, with_own_code
+from headrace.own_imports import import_from
 from headrace_assets.models.graph import Graph
 
 ASSET = "import dagster as dg\n\n@dg.asset(deps=[['raw', 'events', 'sg']])\ndef {name}(): ...\n"
@@ -17,17 +18,8 @@ def load(sandbox, monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
 
     monkeypatch.setattr(sys, "meta_path", list(sys.meta_path))
-    monkeypatch.setattr(sys, "dont_write_bytecode", True)
-    finders = list(sys.meta_path)
-
-    def forget_modules():
-        sys.meta_path[:] = finders
-        for name in [name for name in sys.modules if name.partition(".")[0] == "defs"]:
-            del sys.modules[name]
 
     def load(**files):
-        """Each load is as in a new process."""
-        forget_modules()
         for name, text in files.items():
             (sandbox.root / "defs").mkdir(exist_ok=True)
             (sandbox.root / f"defs/{name}.py").write_text(text)
@@ -36,7 +28,7 @@ def load(sandbox, monkeypatch):
         return definitions.get_repository_def()
 
     yield load
-    forget_modules()
+    import_from(sandbox.root, {})
 
 
 def test_files_may_import_each_other_and_bring_resources(load):
@@ -72,7 +64,7 @@ def test_a_mistake_shows_on_its_file_and_stops_nothing_else(load, text, error):
 def test_a_mistake_takes_no_asset_out_of_the_graph_so_a_backfill_can_go_on(load, mistake):
     uses = "import dagster as dg\nfrom defs.names import NAME\n@dg.asset(name=NAME)\ndef a(): return __file__"
     load(names="NAME = 'kept'", uses=uses, never_loaded="1 / 0")
-    for _ in range(2):
+    for _ in range(3):  # Dagster loads the definitions more than once in a process.
         repository = load(names=mistake)
         assert AssetKey(["defs", "uses"]) in broken_files(repository)
         assert repository.assets_defs_by_key[AssetKey("kept")]().endswith("project/defs/uses.py")

@@ -101,6 +101,17 @@ def test_their_runs_are_not_awaited_failed_settled_alerted_on_or_deleted(sandbox
     assert instance.get_runs() == before and log.exists()
 
 
+def test_their_asset_is_theirs_in_a_location_that_has_the_component(sandbox, instance):
+    @dg.asset
+    def load(): ...
+
+    theirs = dg.Definitions.merge(pipeline_definitions(sandbox.project, Graph()), dg.Definitions([load]))
+    every_asset = theirs.resolve_implicit_global_asset_job_def()
+    for key, is_ours in [(load.key, False), (dg.AssetKey(["lake", "events"]), True)]:
+        run = instance.create_run_for_job(every_asset.get_subset(asset_selection={key}))
+        assert is_own(instance, run) == bool(own_steps(instance, run)) == is_ours
+
+
 def add_sensor(instance, location, name):
     origin = RemoteInstigatorOrigin(RemoteRepositoryOrigin(RegisteredCodeLocationOrigin(location), "r"), name)
     cursor = SensorInstigatorData(cursor=json.dumps({"cause": PERSON}))
