@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
-SUITES := aws ui bigquery install mongodb serving
+SUITES := aws ui bigquery install mongodb postgres serving
 
 .PHONY: install demo test lint bench bench-formats bench-growth bench-bigquery soak constraints test-oldest $(SUITES:%=test-%)
 

@@ -17,6 +17,7 @@ from dagster import (
     op,
 )
 
+from headrace.extraction import merge_small_pages
 from headrace.runs import FINISHED, own_runs
 from headrace_assets.lake.cleaning import delete_superseded
 from headrace_assets.steps import HeadraceResource
@@ -58,7 +59,9 @@ def delete_runs(context: OpExecutionContext, config: CleanUpConfig) -> None:
 def delete_versions(context: OpExecutionContext, headrace: HeadraceResource) -> None:
     with headrace.step(context) as step:
         project, days = step.project, step.project.config.schedules.keep_versions_days
+        merged = merge_small_pages(project)
         deleted = delete_superseded(project.lake, project.ledger, days * 86400)
+    context.log.info("Merged away %d small pages of live sources.", merged)
     context.log.info("Deleted %d lake files that were superseded over %d days ago.", deleted, days)
 
 

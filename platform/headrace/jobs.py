@@ -42,7 +42,7 @@ def extract_definitions(project: Project) -> Definitions:
     """Extraction has its own job, because in `update` a server that is down would delay every table."""
     if not (assets := build_extract_assets(project.config)):
         return Definitions()
-    description = "MongoDB's changes to Parquet in the lake. An update follows."
+    description = "The databases' changes to Parquet in the lake. An update follows."
     extract = define_asset_job(EXTRACT_JOB, assets, description=description, executor_def=in_process_executor)
     return Definitions(assets=assets, jobs=[extract], resources=resources(project))
 

@@ -1,4 +1,7 @@
-"""The sensors. They move events into the ledger and request runs from it; no cursor holds work."""
+"""The sensors. News of files, databases and code goes in, and requests for runs come out.
+
+They write what they learn to the ledger, and request runs from the ledger alone, so no cursor holds work.
+"""
 
 from functools import partial
 
@@ -6,13 +9,14 @@ from dagster import Definitions, SensorDefinition
 
 from headrace.run_configs import EXPORT_JOB, EXTRACT_JOB, INGEST_JOB, UPDATE_JOB
 from headrace.sensors.current import CurrentProject, project_sensor
+from headrace.sensors.databases import LOOK_SECONDS, database_tick
 from headrace.sensors.dispatcher import Dispatcher
 from headrace.sensors.exporting import export_tick
 from headrace.sensors.landing import is_on_s3, queue_tick, reconcile_tick
-from headrace.sensors.mongodb import LOOK_SECONDS, mongodb_tick
 from headrace.sensors.reloading import reload_tick, rules_of, version_of
 from headrace.sensors.status import status_tick
 from headrace.sensors.updating import loaded_keys
+from headrace_assets.extract.feeds import feeds
 from headrace_assets.models.graph import Graph
 from headrace_resources.project import Project
 
@@ -62,8 +66,9 @@ def build_sensors(project: Project, pipeline: Definitions, graph: Graph) -> list
     if project.config.queue_url:
         description = "Records the objects that S3 notifications name, and then deletes the messages."
         sensors.append(project_sensor(current, "landing_queue", description, queue_tick))
-    if jobs := [job for job in pipeline.jobs or [] if job.name == EXTRACT_JOB]:
-        description = "Requests extract runs for the collections that have changed, and shows their lag."
-        tick = partial(mongodb_tick, loaded=loaded)
-        sensors.append(project_sensor(current, "mongodb", description, tick, jobs, LOOK_SECONDS))
+    extract = [job for job in pipeline.jobs or [] if job.name == EXTRACT_JOB]
+    for kind, title in {feed.settings.kind: feed.settings.title for feed in feeds(project.config)}.items():
+        description = f"Requests extract runs for the sources that changed in {title}, and shows their lag."
+        tick = partial(database_tick, loaded=loaded, kind=kind)
+        sensors.append(project_sensor(current, kind, description, tick, extract, LOOK_SECONDS))
     return sensors
