@@ -1,0 +1,4 @@
+"""Takes an exact model's compiled select, and gives a plan by which the `exact` materialization can patch it.
+
+`selects` reads the SQL, `tracing` proves a scope, `choosing` picks among the proven ones, and `plans` stores it.
+"""

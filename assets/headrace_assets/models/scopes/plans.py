@@ -1,0 +1,43 @@
+"""How each exact model is kept equal to its select. The materialization reads these plans from the warehouse."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+from headrace_resources.stored import Mark
+
+
+class PlannedLink(BaseModel):
+    """As `reach.Link`. The parent is its place among the plan's visits."""
+
+    parent: int | None
+    own: list[str]
+    theirs: list[str]
+
+
+class PlannedVisit(BaseModel):
+    table: str
+    links: list[PlannedLink]
+
+
+class ScopePlan(BaseModel):
+    mode: Literal["patched", "recomputed"]
+    scope: list[str] = []
+    reason: str
+    # The model's rows can change although no input does.
+    is_always_due: bool = False
+    # The fingerprint of the build that it was worked out for, and the table's rows then.
+    fingerprint: str = ""
+    rows: int = 0
+    # The select with its views written out, the dbt id of each table that it names, and how to read those.
+    sql: str = ""
+    tables: dict[str, str] = {}
+    visits: list[PlannedVisit] = []
+
+
+# By the model's log name.
+PLAN = Mark[ScopePlan | None](
+    "plan:",
+    lambda text: ScopePlan.model_validate_json(text) if text else None,
+    lambda plan: plan.model_dump_json() if plan else "",
+)
