@@ -67,6 +67,8 @@ def record_models(step: Step, outcome: Transformed) -> Results:
             "outcome": built.result.message,
             "bytes_billed": None if billed is None else int(billed),
         }
+        if plan := outcome.how_kept.get(model.id):
+            figures |= {"mode": plan.mode, "scope": ", ".join(plan.scope) or None, "reason": plan.reason}
         known = {name: figure for name, figure in figures.items() if figure is not None}
         if not built.was_idle:
             yield from step.materialized(AssetKey(model.key), known, built.days if model.day else None)
@@ -156,6 +158,8 @@ def build_model_assets(
         specs=list(specs.values()),
         check_specs=[*builds, *(spec for key, spec in tests.items() if key.name != BUILDS)],
         can_subset=True,
+        # dagster-dbt's selections start from this one.
+        op_tags={"dagster_dbt/select": "fqn:*"},
         backfill_policy=BackfillPolicy.single_run(),
     )
     def models(context: AssetExecutionContext, headrace: HeadraceResource) -> Results:

@@ -82,6 +82,19 @@ class Model:
         return _meta(self.node)
 
     @property
+    def declared_scope(self) -> list[str]:
+        return list(self.meta.get("exact", {}).get("scope", []))
+
+    @property
+    def is_trusted(self) -> bool:
+        """Whether it is patched by its declared scope with no proof."""
+        return bool(self.declared_scope) and (self.is_built_in or bool(self.meta["exact"].get("trusted")))
+
+    @property
+    def needs_proof(self) -> bool:
+        return self.materialized == "exact" and not self.is_trusted
+
+    @property
     def key(self) -> Key:
         if named := self.meta.get("dagster", {}).get("asset_key"):
             return (named,) if isinstance(named, str) else tuple(named)
@@ -178,17 +191,21 @@ class Graph:
         node = self.node_of(id)
         return node["schema"].removeprefix(self.schema_prefix), node.get("alias") or node["identifier"]
 
+    def model_of(self, id: str) -> Model | None:
+        """The model with this id or, for a dbt source that Headrace fills, the model that fills it."""
+        if node := self.source_nodes.get(id):
+            source = [node["source_name"], node["name"]]
+            return next((m for m in self.models.values() if m.meta.get("fills_source") == source), None)
+        return self.models[id]
+
     def keys_of(self, id: str) -> list[Key]:
         """The assets that stand for a model or a dbt source. `raw.rejects` has none of its own."""
-        if model := self.models.get(id):
+        if model := self.model_of(id):
             return [model.key]
         node = self.source_nodes[id]
         meta = _meta(node) or node.get("meta") or {}
         if node["package_name"] == PACKAGE:
             return [("raw", *meta["sources"], meta["country"])] if "country" in meta else []
-        for model in self.models.values():
-            if model.meta.get("fills_source") == [node["source_name"], node["name"]]:
-                return [model.key]
         return [tuple(meta.get("dagster", {}).get("asset_key") or [node["source_name"], node["name"]])]
 
     def inputs_of(self, id: str) -> set[str]:

@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass, field
 
 from headrace_assets.models.graph import Graph, Model
+from headrace_assets.models.scopes.plans import ScopePlan
 from headrace_resources.dbt.process import NodeResult
 from headrace_resources.errors import HeadraceError
 
@@ -37,6 +38,8 @@ class Transformed:
     built: list[Built] = field(default_factory=list)
     # The first rows of each failing test that may show them.
     samples: dict[str, list[dict[str, object]]] = field(default_factory=dict)
+    # For each exact model that was built.
+    how_kept: dict[str, ScopePlan] = field(default_factory=dict)
 
     @property
     def failures(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Which models are behind. Marks in the warehouse say what each model last built and passed its tests on."""
 
 from headrace_assets.models.graph import Graph, Model
+from headrace_assets.models.scopes.plans import PLAN, ScopePlan
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.marks import CHECKED, DONE, Checked
 from headrace_resources.digests import digest
@@ -44,9 +45,17 @@ class Progress:
         models = self.graph.models.values()
         return self.graph.with_descendants(model.id for model in models if not self._is_current(model))
 
+    def plan_of(self, model: Model) -> ScopePlan | None:
+        return PLAN.of(model.log_name).read(self.marks) if model.needs_proof else None
+
+    def _is_always_due(self, model: Model) -> bool:
+        plan = self.plan_of(model)
+        return None in model.sources or bool(plan and plan.is_always_due)
+
     def to_build(self) -> set[str]:
-        """The models that are behind, and those that read a table whose changes nothing records."""
-        return self.behind() | {id for id, model in self.graph.models.items() if None in model.sources}
+        """The models that are behind, and those on the clock or on a table whose changes nothing records."""
+        always = (id for id, model in self.graph.models.items() if self._is_always_due(model))
+        return self.behind() | self.graph.with_descendants(always)
 
     def code_of(self, model: Model) -> str:
         """Changes with the model, its tests, and all that models share."""

@@ -9,6 +9,7 @@ from headrace_assets.models.graph import Model, read_graph
 from headrace_assets.models.leftovers import drop_leftovers, owning, require_own_tables
 from headrace_assets.models.outcome import Built, Transformed
 from headrace_assets.models.progress import UNIT_TESTED, Progress
+from headrace_assets.models.scopes.renewing import renew_plans
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.marks import CHECKED, DONE
 from headrace_resources.dbt import DbtProject
@@ -158,5 +159,6 @@ def transforming(
     with warehouse.session(write=True):
         after = Progress(warehouse, graph, dbt.shared_fingerprint)
         _describe(warehouse, outcome, before, after, [span for span in (days, counted) if span])
+        renew_plans(warehouse, outcome, after)
         yield outcome
         _settle(warehouse, outcome, after, before.behind() | disturbed, on_settled)

@@ -6,9 +6,39 @@
 
 
 {# As one text, because BigQuery joins only on plain equality, which nulls fail. #}
-{% macro bigquery__built_in_has_key(alias, columns, keys, key_columns) %}
-    {% set wanted = 'select ' ~ built_in.bigquery_json(built_in.quoted_each(key_columns, 'wanted')) ~ ' from ' ~ keys ~ ' as wanted' %}
-    {{ return(built_in.bigquery_json(built_in.quoted_each(columns, alias)) ~ ' in (' ~ wanted ~ ')') }}
+{% macro bigquery__built_in_has_values(values, keys, wanted) %}
+    {% set listed = 'select ' ~ built_in.bigquery_json(wanted) ~ ' from ' ~ keys ~ ' as wanted' %}
+    {{ return(built_in.bigquery_json(values) ~ ' in (' ~ listed ~ ')') }}
+{% endmacro %}
+
+
+{% macro bigquery__built_in_groupable(columns) %}
+    {{ return([built_in.bigquery_json(built_in.quoted_each(columns))]) }}
+{% endmacro %}
+
+
+{% macro bigquery__built_in_null_on_error(sql) %}{{ return('iferror(' ~ sql ~ ', null)') }}{% endmacro %}
+
+
+{% macro bigquery__built_in_columns_of(sql) %}
+    {% set columns = [] %}
+    {% set empty = (config.get('sql_header') or '') ~ '\nselect * from (\n' ~ sql ~ '\n) where false limit 0' %}
+    {% for column in adapter.get_column_schema_from_query(empty) %}
+        {% do columns.append([column.name.split('.')[0], column.name ~ ' ' ~ column.data_type]) %}
+    {% endfor %}
+    {{ return(columns) }}
+{% endmacro %}
+
+
+{% macro bigquery__built_in_view_definition(node) %}
+    {% set view = adapter.get_bq_table(api.Relation.create(node.database, node.schema, node.alias)) %}
+    {{ return(view.view_query if view else '') }}
+{% endmacro %}
+
+
+{% macro bigquery__built_in_seed_state(node) %}
+    {% set sql = "select to_json_string(struct(count(*), sum(farm_fingerprint(to_json_string(_row)) >> 32))) from " %}
+    {{ return(built_in.read_sql(sql ~ node.relation_name ~ ' as _row').rows[0][0]) }}
 {% endmacro %}
 
 
@@ -134,18 +164,22 @@
     {% set days = built_in.read_sql('select distinct ' ~ adapter.quote(plan.day) ~ ' from ' ~ rows).rows if plan.day else [] %}
     {% set batches = built_in.bigquery_day_batches(days | map(attribute=0) | list) %}
     {% set cluster_by = (plan.cluster_by | reject('eq', plan.day) | list)[:4] %}
-    {% set partition_by = adapter.parse_partition_by({'field': plan.day, 'data_type': 'date'} if plan.day else none) %}
+    {% set cluster_by = cluster_by or built_in.as_list(config.get('cluster_by')) %}
+    {% set partitions = adapter.parse_partition_by(
+        {'field': plan.day, 'data_type': 'date'} if plan.day else config.get('partition_by')
+    ) %}
 
     {% if plan.last %}
         {% do built_in.write_sql(built_in.recording(built_in.next_build(plan, 1, generation='u' ~ invocation_id, fingerprint='', inputs={}))) %}
     {% endif %}
     {% set existing = load_cached_relation(this) %}
-    {% if existing and not adapter.is_replaceable(existing, partition_by, cluster_by or none) %}
+    {% if existing and not adapter.is_replaceable(existing, partitions, cluster_by or none) %}
         {% do adapter.drop_relation(existing) %}
     {% endif %}
     {% set creating %}
+        {{ config.get('sql_header') or '' }}
         create or replace table {{ this }}
-        {% if plan.day %}partition by {{ adapter.quote(plan.day) }}{% endif %}
+        {% if plan.day %}partition by {{ adapter.quote(plan.day) }}{% else %}{{ dbt.partition_by(partitions) }}{% endif %}
         {% if cluster_by %}cluster by {{ built_in.quoted(cluster_by) }}{% endif %}
         as select * from {{ rows }}
         {% if batches | length > 1 %}where {{ built_in.on_days('scoped', plan.day, batches[0]) }}{% endif %}

@@ -70,8 +70,30 @@
 
 {# Whether a row's columns are among the keys of a table. Nulls are equal. #}
 {% macro has_key(alias, columns, keys, key_columns) %}
-    {{ return(adapter.dispatch('built_in_has_key', 'built_in')(alias, columns, keys, key_columns)) }}
+    {{ return(built_in.has_values(built_in.quoted_each(columns, alias), keys, key_columns)) }}
 {% endmacro %}
+
+{# The same for any expressions. By default the table's columns are `_key_1`, `_key_2` and so on. #}
+{% macro has_values(values, keys, key_columns=none) %}
+    {% set numbered = [] %}
+    {% for value in values %}{% do numbered.append('_key_' ~ loop.index) %}{% endfor %}
+    {% set wanted = built_in.quoted_each(key_columns or numbered, 'wanted') %}
+    {{ return(adapter.dispatch('built_in_has_values', 'built_in')(values, keys, wanted)) }}
+{% endmacro %}
+
+{# Expressions by which rows that are equal in these columns can be grouped, whatever the columns' types. #}
+{% macro groupable(columns) %}{{ return(adapter.dispatch('built_in_groupable', 'built_in')(columns)) }}{% endmacro %}
+
+{% macro null_on_error(sql) %}{{ return(adapter.dispatch('built_in_null_on_error', 'built_in')(sql)) }}{% endmacro %}
+
+{# The name and type of each column of a select. On BigQuery a struct's name comes once for each of its fields. #}
+{% macro columns_of(sql) %}{{ return(adapter.dispatch('built_in_columns_of', 'built_in')(sql)) }}{% endmacro %}
+
+{# What the warehouse holds of a view and of a seed, which plain dbt may have built from other files. #}
+{% macro view_definition(node) %}
+    {{ return(adapter.dispatch('built_in_view_definition', 'built_in')(node)) }}
+{% endmacro %}
+{% macro seed_state(node) %}{{ return(adapter.dispatch('built_in_seed_state', 'built_in')(node)) }}{% endmacro %}
 
 {# SQL that gives such a test as text, in the form that is cheapest on a stored table for these very keys. #}
 {% macro has_key_text(alias, columns, keys, key_columns) %}

@@ -1,9 +1,36 @@
-{% macro duckdb__built_in_has_key(alias, columns, keys, key_columns) %}
-    {% set equal = [] %}
-    {% for column, key in zip(columns, key_columns) %}
-        {% do equal.append('wanted."' ~ key ~ '" is not distinct from ' ~ alias ~ '."' ~ column ~ '"') %}
+{% macro duckdb__built_in_has_values(values, keys, wanted) %}
+    {% set equal = zip(wanted, values) | map('join', ' is not distinct from ') | join(' and ') %}
+    {{ return('exists (select 1 from ' ~ keys ~ ' as wanted where ' ~ equal ~ ')') }}
+{% endmacro %}
+
+
+{% macro duckdb__built_in_groupable(columns) %}{{ return(built_in.quoted_each(columns)) }}{% endmacro %}
+
+
+{% macro duckdb__built_in_null_on_error(sql) %}{{ return('try(' ~ sql ~ ')') }}{% endmacro %}
+
+
+{% macro duckdb__built_in_columns_of(sql) %}
+    {% set columns = [] %}
+    {% for row in run_query((config.get('sql_header') or '') ~ '\ndescribe select * from (\n' ~ sql ~ '\n)') %}
+        {% do columns.append([row[0], row[1]]) %}
     {% endfor %}
-    {{ return('exists (select 1 from ' ~ keys ~ ' as wanted where ' ~ equal | join(' and ') ~ ')') }}
+    {{ return(columns) }}
+{% endmacro %}
+
+
+{% macro duckdb__built_in_view_definition(node) %}
+    {% set sql %}
+        select max(sql) from duckdb_views()
+        where schema_name = {{ built_in.text(node.schema) }} and view_name = {{ built_in.text(node.alias) }}
+    {% endset %}
+    {{ return(run_query(sql).rows[0][0]) }}
+{% endmacro %}
+
+
+{% macro duckdb__built_in_seed_state(node) %}
+    {% set sql = "select concat(count(*), ' rows ', sum(md5_number_lower(to_json(_row)))) from " ~ node.relation_name %}
+    {{ return(run_query(sql ~ ' as _row').rows[0][0]) }}
 {% endmacro %}
 
 
@@ -46,6 +73,7 @@
 
 {% macro duckdb__built_in_rebuild_table(plan, also) %}
     {% set creating = 'create or replace table ' ~ this ~ ' as select * from (\n' ~ plan.sql ~ '\n) ' %}
+    {% set creating = (config.get('sql_header') or '') ~ '\n' ~ creating %}
     {% do built_in.write_sql(([creating ~ built_in.in_storage_order(plan)] + also) | join(';\n')) %}
 {% endmacro %}
 

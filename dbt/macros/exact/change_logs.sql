@@ -18,7 +18,7 @@
     {% if build.version > version + 1 %}
         {% set rows %}(
             select * from {{ rows }} as logged where true
-            qualify _version = {{ 'max' if surplus > 0 else 'min' }}(_version) over (partition by {{ built_in.quoted(build.key) }})
+            qualify _version = {{ 'max' if surplus > 0 else 'min' }}(_version) over (partition by {{ built_in.groupable(build.key) | join(', ') }})
         ){% endset %}
     {% endif %}
     {{ return(

@@ -1,12 +1,16 @@
 {#
-    What a model writes to be exact: `exact(...)` at the top, and `in_scope(...)` around its inputs.
+    What a model may write to declare its scope: `exact(...)` at the top, and `in_scope(...)` around its inputs.
 
-    The rule that it must keep: its rows for one value of `scope` depend only on the input rows
-    that have that value. docs/own-models.md describes the arguments.
+    The scope is used if Headrace proves it, or if it is `trusted`, as those of this package's models are. The rule
+    is that the model's rows for one value of `scope` depend only on the input rows that have that value.
+    docs/own-models.md describes the arguments.
 #}
 {% macro exact(
-    scope, unique_key=none, day=none, cluster_by=none, stored_by=none, deterministic=false, look_up=true, derived=none
+    scope=[], unique_key=none, day=none, cluster_by=none, stored_by=none, deterministic=false, look_up=true,
+    derived=none, trusted=false
 ) %}
+    {% set scope = built_in.as_list(scope) %}
+    {% if trusted and not scope %}{% do exceptions.raise_compiler_error('exact(trusted=true) needs a scope.') %}{% endif %}
     {% if derived and not deterministic %}
         {% do exceptions.raise_compiler_error('exact(derived=...) needs deterministic=true.') %}
     {% endif %}
@@ -17,7 +21,7 @@
     {% endif %}
     {% do config(
         materialized='exact',
-        unique_key=unique_key or scope,
+        unique_key=unique_key or scope or none,
         meta={'exact': {
             'scope': scope,
             'day': day,
@@ -26,6 +30,7 @@
             'deterministic': deterministic,
             'look_up': look_up,
             'derived': derived or {},
+            'trusted': trusted,
         }},
     ) %}
     {{ return('') }}

@@ -1,25 +1,22 @@
-{# Works out whether a model can be patched, and from which inputs. #}
-{% macro exact_plan(sql) %}
-    {% set spec = model.config.meta.get('exact') %}
-    {% if not spec %}
-        {% do exceptions.raise_compiler_error("Start an exact model with {{ exact(scope=[...]) }}.") %}
-    {% endif %}
+{# The plan of a model with a trusted scope: whether it can be patched, and from which inputs. #}
+{% macro trusted_plan(sql) %}
+    {% set spec = model.config.meta.exact %}
     {% set inputs = built_in.marked_inputs(sql) %}
     {% set marked = inputs | map(attribute='name') | unique | list %}
 
-    {# Read whole: an exact model is watched by its version, a seed by its checksum, all else not at all. #}
-    {% set whole, checksums, unwatched = [], [], [] %}
-    {% for id in model.depends_on.nodes %}
-        {% set node = graph.nodes.get(id) or graph.sources[id] %}
+    {# Read whole: an exact model is watched by its version, a seed by its rows, all else not at all. #}
+    {% set whole, seeds, unwatched = [], [], [] %}
+    {% for id in model.depends_on.nodes if id in graph.nodes or id in graph.sources %}
+        {% set node = built_in.input_node(id) %}
         {% set mentions = sql.count(node.relation_name or node.name) %}
         {% set is_whole = mentions > (inputs | map(attribute='rows') | join).count(node.relation_name or '') %}
-        {% set name = built_in.log_name(node.schema, node.alias or node.identifier) %}
-        {% if node.resource_type == 'source' and node.relation_name not in built_in.source_tables() %}
-            {% if is_whole or node.name in marked %}{% do unwatched.append(node.name) %}{% endif %}
-        {% elif node.resource_type == 'source' or node.config.materialized == 'exact' %}
+        {% if node.resource_type == 'source' %}
+            {% if is_whole %}{% do unwatched.append(node.name) %}{% endif %}
+        {% elif node.config.materialized == 'exact' %}
+            {% set name = built_in.log_name(node.schema, node.alias) %}
             {% if is_whole or name not in marked %}{% do whole.append(name) %}{% endif %}
-        {% elif node.resource_type == 'seed' and node.checksum.name == 'sha256' %}
-            {% do checksums.append(node.checksum.checksum) %}
+        {% elif node.resource_type == 'seed' %}
+            {% do seeds.append(built_in.seed_state(node)) %}
         {% else %}
             {% do unwatched.append(node.name) %}
         {% endif %}
@@ -35,20 +32,14 @@
         own_day=spec.day,
         last=builds.get(built_in.own_log_name()),
         key=key | unique | list,
-        fingerprint=built_in.fingerprint(sql, marked, [spec, key, checksums | sort]),
+        fingerprint=built_in.fingerprint(sql, marked, [spec, key, seeds]),
         seen={},
         moved=[],
         reasons=[],
+        doubts=[],
         lagging=[],
     ) %}
 
-    {% if should_full_refresh() %}
-        {% do plan.reasons.append('a full refresh was asked for') %}
-    {% elif not plan.last or load_cached_relation(this) is none %}
-        {% do plan.reasons.append('it is new') %}
-    {% elif plan.last.fingerprint.split() | reject('in', plan.fingerprint.split()) | list %}
-        {% do plan.reasons.append('its SQL or settings changed') %}
-    {% endif %}
     {% for name in marked + whole %}
         {% if name in builds %}
             {% set now = [builds[name].generation, builds[name].version] %}
@@ -57,7 +48,7 @@
             {% if not before or before[0] != now[0] %}
                 {% do plan.reasons.append(name ~ ' was rebuilt') %}
             {% elif before[1] != now[1] and name in whole %}
-                {% do plan.reasons.append(name ~ ' changed and is read outside in_scope()') %}
+                {% do plan.doubts.append(name ~ ' changed and is read outside in_scope()') %}
             {% elif before[1] != now[1] %}
                 {% do plan.moved.append(name) %}
             {% endif %}
@@ -66,8 +57,12 @@
         {% endif %}
     {% endfor %}
     {% if unwatched %}
-        {% do plan.reasons.append(unwatched[0] ~ ' keeps no change log') %}
+        {% do plan.doubts.append(unwatched[0] ~ ' keeps no change log') %}
+        {# Such an input may gain a column at any time. #}
+        {% do plan.update(fingerprint=plan.fingerprint ~ ' ' ~ local_md5(tojson(built_in.columns_of(sql)))) %}
     {% endif %}
+    {% set has_new_code = plan.last and plan.last.fingerprint.split() | reject('in', plan.fingerprint.split()) | list %}
+    {% do plan.update(reasons=built_in.reasons_to_rebuild(plan.last, has_new_code) + plan.reasons) %}
 
     {# Its key is only sure to be unique if its inputs agree, which a plain `dbt run --select` can upset. #}
     {% for name in (plan.seen if spec.deterministic else []) %}
@@ -117,13 +112,26 @@
 {% endmacro %}
 
 
-{# The tables of the team's dbt sources that Headrace fills. Each is an exact model of this package. #}
-{% macro source_tables() %}
-    {% set tables = [] %}
-    {% for node in graph.nodes.values() if node.package_name == 'built_in' and node.config.meta.get('fills_source') %}
-        {% do tables.append(node.relation_name) %}
-    {% endfor %}
-    {{ return(tables) }}
+{% macro reasons_to_rebuild(last, has_new_code) %}
+    {% set existing = load_cached_relation(this) %}
+    {% if should_full_refresh() %}
+        {{ return(['a full refresh was asked for']) }}
+    {% elif not last or not existing or not existing.is_table %}
+        {{ return(['it is new']) }}
+    {% endif %}
+    {{ return(['its SQL or settings changed'] if has_new_code else []) }}
+{% endmacro %}
+
+
+{# The node of a model's input. For a dbt source that Headrace fills, that is the model which fills it. #}
+{% macro input_node(id) %}
+    {% set node = graph.nodes.get(id) or graph.sources[id] %}
+    {% if node.resource_type == 'source' and node.package_name != 'built_in' %}
+        {% for filler in graph.nodes.values() if filler.config.meta.get('fills_source') == [node.source_name, node.name] %}
+            {{ return(filler) }}
+        {% endfor %}
+    {% endif %}
+    {{ return(node) }}
 {% endmacro %}
 
 

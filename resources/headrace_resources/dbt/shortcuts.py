@@ -76,7 +76,7 @@ class Compilations:
             key = f"{kind.__module__}.{kind.__qualname__}"
             return json.loads(self._get(key, lambda: json.dumps(schema_anew(kind), default=str)))
 
-        resolve_name(_SCHEMA_OWNER).json_schema = classmethod(cache(json_schema))
+        resolve_name(_SCHEMA_OWNER).json_schema = classmethod(cache(json_schema))  # type: ignore[arg-type]
 
     def install(self) -> None:
         if _fits(f"{_ENVIRONMENT}.compile", "self", "source") and _fits(_NEW_ENVIRONMENT):

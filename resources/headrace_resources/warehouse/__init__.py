@@ -72,6 +72,10 @@ class Warehouse(ABC):
     @abstractmethod
     def columns(self, schema: str, table: str) -> dict[str, str]: ...
 
+    @abstractmethod
+    def view_sql(self, schema: str, view: str) -> str:
+        """The select that the warehouse holds for it."""
+
     def count(self, schema: str, table: str) -> int:
         return int(self.query(f"select count(*) from {self.relation(schema, table)}").rows[0][0])
 
@@ -125,8 +129,13 @@ class Warehouse(ABC):
         """An empty warehouse beside this one, removed afterwards. Callers hold the writer lock."""
 
     @abstractmethod
-    def differing_rows(self, other: Self, schema: str, table: str, limit: int) -> tuple[int, Table]:
-        """How many rows the two have unequally often, and some. `_surplus` is how many more are here."""
+    def differing_rows(
+        self, other: Self, schema: str, table: str, limit: int, without: Collection[str] = ()
+    ) -> tuple[int, Table]:
+        """How many rows the two have unequally often, and some. `_surplus` is how many more are here.
+
+        The columns in `without` are left out of the comparison.
+        """
 
     @abstractmethod
     def adopt(self, other: Self, tables: set[tuple[str, str]]) -> None:

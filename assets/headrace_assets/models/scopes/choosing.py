@@ -62,7 +62,9 @@ class Prover:
                 failures.append(failure)
         if not proofs:
             telling = [failure for failure in failures if not isinstance(failure, NotAKey)] or failures
-            reasons = Counter(map(str, telling)) or Counter(["none of its columns has a type that can be a key"])
+            reasons = Counter(map(str, telling)) or Counter(
+                ["none of its columns has a type that can be a key"]
+            )
             raise Unproven(reasons.most_common(1)[0][0])
         return proofs
 

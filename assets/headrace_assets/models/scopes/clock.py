@@ -49,7 +49,11 @@ def clock_columns(select: Select, of_inputs: Mapping[str, Collection[str]]) -> s
             names = {part.alias_or_name.lower() for part in query.selects if depends(part, scope)}
             conditions = [join.args.get("on") for join in query.args.get("joins") or []]
             conditions += [query.args.get(name) for name in ("where", "group", "having", "qualify")]
-            is_picky = query.args.get("distinct") or query.args.get("limit") or (query.args.get("group") or query).args.get("all")
+            is_picky = (
+                query.args.get("distinct")
+                or query.args.get("limit")
+                or (query.args.get("group") or query).args.get("all")
+            )
             decides_rows = (
                 any(condition and depends(condition, scope) for condition in conditions)
                 or any(EVERY_COLUMN in of_source(source) for _, source in scope.selected_sources.values())

@@ -10,7 +10,7 @@ def how_kept(model: Model, progress: Progress) -> ScopePlan:
         whose = "built in, and checked against a reference" if model.is_built_in else "trusted, not proven"
         return ScopePlan(mode="patched", scope=model.declared_scope, reason=f"Its declared scope is {whose}.")
     plan = progress.plan_of(model)
-    if plan and progress.is_built_on_its_code(model):
+    if plan and plan.code == progress.code_of(model):
         return plan
     reason = "It is new or has changed. The next `headrace run` builds it, and works out its scope."
     return ScopePlan(mode="recomputed", reason=reason)

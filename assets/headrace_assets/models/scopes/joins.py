@@ -16,7 +16,9 @@ from headrace_assets.models.scopes.unproven import NotAKey, Unproven
 Follow = Callable[[Key, Demand, str], Reach]
 
 
-def joined_by(pairs: list[Equality], key: Key, demand: Demand, near: Reach, follow: Follow, why: str) -> Reach:
+def joined_by(
+    pairs: list[Equality], key: Key, demand: Demand, near: Reach, follow: Follow, why: str
+) -> Reach:
     """The reach of a far side, whose rows matter only where they equal the near side's wanted rows."""
     is_plain = all(isinstance(part, exp.Column) for part in key.values())
     alike = [pair for pair in pairs if keys.are_alike(*pair[:2], exactly=not is_plain)]
@@ -48,7 +50,11 @@ def _split_coalesce(part: exp.Expr, pairs: list[Equality]) -> tuple[exp.Expr, ex
 
     for one, other, _ in pairs:
         is_plain = all(isinstance(choice, exp.Column) for choice in choices(part))
-        if is_plain and choices(part) == choices(one) | choices(other) and keys.are_alike(one, other, exactly=False):
+        if (
+            is_plain
+            and choices(part) == choices(one) | choices(other)
+            and keys.are_alike(one, other, exactly=False)
+        ):
             return one, other
     return None
 
@@ -139,7 +145,9 @@ class Joins:
         """An outer join gives every row with no match a null key, whichever key that row has itself."""
         if is_optional and not (demand.excludes_null and any(map(keys.keeps_null, key.values()))):
             part = shown(next(iter(key.values())), self.dialect)
-            raise NotAKey(f"{part} comes from the optional side of an outer join, where it can be null for any row")
+            raise NotAKey(
+                f"{part} comes from the optional side of an outer join, where it can be null for any row"
+            )
 
     @staticmethod
     def _both(join: exp.Join, left: Reach, right: Reach) -> Reach:

@@ -83,7 +83,9 @@ def rewritten(node: exp.Expr, replacements: Mapping[exp.Expr, exp.Expr]) -> exp.
         if child.find(exp.Column):
             if (new := rewritten(child, replacements)) is None:
                 return None
-            child.replace(exp.Paren(this=new) if isinstance(new, exp.Binary | exp.Unary | exp.Predicate) else new)
+            child.replace(
+                exp.Paren(this=new) if isinstance(new, exp.Binary | exp.Unary | exp.Predicate) else new
+            )
     return copy
 
 

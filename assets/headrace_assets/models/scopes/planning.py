@@ -37,7 +37,9 @@ def rows_per_key(warehouse: Warehouse, model: Model, scopes: list[list[str]]) ->
     figures = []
     for scope in scopes:
         columns = list(map(warehouse.quote, scope))
-        key = " || ':' || ".join(f"cast({column} as {text})" for column in columns) if scope[1:] else columns[0]
+        key = (
+            " || ':' || ".join(f"cast({column} as {text})" for column in columns) if scope[1:] else columns[0]
+        )
         figures += [f"approx_count_distinct({key})", f"count({key})"]
     sql = f"select count(*), {', '.join(figures)} from {warehouse.relation(model.layer, model.table)}"
     [(rows, *found)] = warehouse.query(sql).rows
@@ -74,7 +76,9 @@ def _patched(proof: Proof, select: Select) -> ScopePlan:
     ]
     tables = {name: table.id for name, table in select.tables.items()}
     reason = _explained(proof, select)
-    return ScopePlan(mode="patched", scope=proof.scope, reason=reason, sql=select.text, tables=tables, visits=visits)
+    return ScopePlan(
+        mode="patched", scope=proof.scope, reason=reason, sql=select.text, tables=tables, visits=visits
+    )
 
 
 def plan_select(

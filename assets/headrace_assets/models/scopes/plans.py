@@ -26,7 +26,8 @@ class ScopePlan(BaseModel):
     reason: str
     # The model's rows can change although no input does.
     is_always_due: bool = False
-    # The fingerprint of the build that it was worked out for, and the table's rows then.
+    # The model's code and its build's fingerprint when this was worked out, and the table's rows then.
+    code: str = ""
     fingerprint: str = ""
     rows: int = 0
     # The select with its views written out, the dbt id of each table that it names, and how to read those.

@@ -10,6 +10,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 from sqlglot.optimizer.qualify import qualify
 
 from headrace_assets.models.scopes.functions import Kind, kind_of
+from headrace_assets.models.scopes.keys import aliases_in, are_alike, conjuncts, own_nodes
 from headrace_assets.models.scopes.unproven import Unproven, Unwatched
 
 _UNSUPPORTED: dict[type[exp.Expr], str] = {
@@ -133,6 +134,31 @@ def _without_main_schema(tree: exp.Expr) -> exp.Expr:
     return tree
 
 
+def _without_using_columns(tree: exp.Expr) -> exp.Expr:
+    """sqlglot writes the column of `using (k)` as `coalesce(a.k, b.k)`. After an inner or left join that is `a.k`."""
+    for join in list(tree.find_all(exp.Join)):
+        if join.side not in ("", "LEFT") or not isinstance(select := join.parent, exp.Select):
+            continue
+        joins = select.args["joins"][: (join.index or 0) + 1]
+        for test in (test for test in conjuncts(join.args.get("on")) if isinstance(test, exp.EQ)):
+            kept, dropped = test.left, test.right
+            if aliases_in(dropped) != {join.alias_or_name} or not are_alike(kept, dropped, exactly=False):
+                continue
+            for node in [node for node in own_nodes(select) if isinstance(node, exp.Coalesce)]:
+                is_later = not any(node.find_ancestor(exp.Join) is earlier for earlier in joins)
+                if (
+                    is_later
+                    and isinstance(dropped, exp.Column)
+                    and [node.this, *node.expressions[:1]] == [kept, dropped]
+                ):
+                    rest = node.expressions[1:]
+                    if rest:
+                        node.set("expressions", rest)
+                    else:
+                        node.replace(node.this)
+    return tree
+
+
 def qualified(select: Select) -> exp.Expr:
     """The select's tree, in which each column names its table and has a type."""
     dialect = select.dialect
@@ -144,7 +170,7 @@ def qualified(select: Select) -> exp.Expr:
     try:
         tree = _without_main_schema(tree) if dialect == "duckdb" else tree
         tree = qualify(tree, dialect=dialect, schema=schema, validate_qualify_columns=False)
-        return annotate_types(tree, schema=schema, dialect=dialect)
+        return _without_using_columns(annotate_types(tree, schema=schema, dialect=dialect))
     except (SqlglotError, RecursionError) as error:
         raise Unwatched(f"Headrace cannot follow its columns: {error}") from None
 

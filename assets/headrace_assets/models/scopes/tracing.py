@@ -65,7 +65,9 @@ class Tracer:
         """Seeds and made-up rows may be read whole, since no patch is made when they have changed."""
         if id(node) not in self._has_logs:
             parts = node.walk(prune=lambda part: isinstance(part, exp.With))
-            self._has_logs[id(node)] = any(self._is_logged(part) for part in parts if isinstance(part, exp.Table))
+            self._has_logs[id(node)] = any(
+                self._is_logged(part) for part in parts if isinstance(part, exp.Table)
+            )
         return self._has_logs[id(node)]
 
     def _is_logged(self, table: exp.Table) -> bool:
@@ -115,11 +117,15 @@ class Tracer:
             shared = {place: part for place, part in stored(key).items() if place in origin.key}
             if not keys.has_columns(shared) or (not origin.visit and len(shared) < len(origin.key)):
                 raise NotAKey(f"the key cannot be worked out from the rows of {self._tables[name].label}")
-            own, theirs = (tuple(self._sql(side[place]) for place in sorted(shared)) for side in (key, origin.key))
+            own, theirs = (
+                tuple(self._sql(side[place]) for place in sorted(shared)) for side in (key, origin.key)
+            )
             links.append(Link(origin.visit, own, theirs if origin.visit else ()))
         found = name, tuple(dict.fromkeys(links))
         visit = self._visits.setdefault(found, Visit(*found))
-        return Reach((visit,), lambda wanted: (Origin(visit, own),) if keys.has_columns(own := stored(wanted)) else ())
+        return Reach(
+            (visit,), lambda wanted: (Origin(visit, own),) if keys.has_columns(own := stored(wanted)) else ()
+        )
 
     def _query(self, node: exp.Expr, key: Key, demand: Demand, why: str) -> Reach:
         self._steps += 1
@@ -133,7 +139,11 @@ class Tracer:
             return self._query(node.this, key, demand, why)
         if isinstance(node, exp.SetOperation):
             return self._set_operation(node, key, demand, why)
-        if isinstance(node, exp.Select) and node.args.get("from_") and not (node.is_star or node.args.get("kind")):
+        if (
+            isinstance(node, exp.Select)
+            and node.args.get("from_")
+            and not (node.is_star or node.args.get("kind"))
+        ):
             return self._select(node, key, demand, why)
         return self._whole(node, f"Headrace cannot follow the columns of {self._shown(node)}")
 
@@ -160,10 +170,16 @@ class Tracer:
         if not keys.has_columns(second):
             raise NotAKey(f"the key has another type in each branch of a `{node.key}`; cast it to one type")
         constant = f"a branch of its `{node.key}` has a constant for the key"
-        left, right = self._query(node.left, first, demand, constant), self._query(node.right, second, demand, constant)
+        left, right = (
+            self._query(node.left, first, demand, constant),
+            self._query(node.right, second, demand, constant),
+        )
 
         def origins(wanted: Key) -> tuple[Origin, ...]:
-            found = [side.origins(part) if part else () for side, part in zip((left, right), in_branches(wanted), strict=True)]
+            found = [
+                side.origins(part) if part else ()
+                for side, part in zip((left, right), in_branches(wanted), strict=True)
+            ]
             return (*found[0], *found[1]) if all(found) else ()
 
         return Reach((left, right), origins)
@@ -171,7 +187,11 @@ class Tracer:
     def _on_sources(self, node: exp.Select, key: Key) -> Key:
         """The parts of a key on the select's columns that each row of its sources has by itself."""
         columns = {_column(name): keys.bare(part) for name, part in outputs(node).items()}
-        found = {place: part for place, part in keys.translated(key, columns).items() if keys.is_row_wise(part, self._dialect)}
+        found = {
+            place: part
+            for place, part in keys.translated(key, columns).items()
+            if keys.is_row_wise(part, self._dialect)
+        }
         if (group := node.args.get("group")) and not group.args.get("all"):
             plain = [part for part in group.expressions if not isinstance(part, _SETS_OF_GROUPS)]
             return keys.following_from(found, plain)
@@ -207,8 +227,12 @@ class Tracer:
     def _select(self, node: exp.Select, key: Key, demand: Demand, why: str) -> Reach:
         if not keys.has_columns(key := self._on_sources(node, key)):
             raise self._no_key(node)
-        rows = self._rows(node, self._kept_apart(node, key), demand, "the key comes from a list that is unnested")
-        return Reach((rows,), lambda wanted: rows.origins(own) if (own := self._on_sources(node, wanted)) else ())
+        rows = self._rows(
+            node, self._kept_apart(node, key), demand, "the key comes from a list that is unnested"
+        )
+        return Reach(
+            (rows,), lambda wanted: rows.origins(own) if (own := self._on_sources(node, wanted)) else ()
+        )
 
     def _rows(self, node: exp.Select, key: Key, demand: Demand, why: str) -> Reach:
         """The reach of a select's `from` and of the subqueries in its other clauses."""
@@ -226,7 +250,9 @@ class Tracer:
         if not self._reads_a_log(node):
             return Reach()
         inner, test, why = node.unnest(), node.parent, f"it reads the subquery {self._shown(node)}"
-        if isinstance(test, exp.In) and any(test is part for part in keys.conjuncts(outer.select.args.get("where"))):
+        if isinstance(test, exp.In) and any(
+            test is part for part in keys.conjuncts(outer.select.args.get("where"))
+        ):
             tested = keys.bare(test.this)
             if len(listed := outputs(inner)) == 1 and keys.is_row_wise(tested, self._dialect):
                 [(name, value)] = listed.items()
@@ -234,12 +260,16 @@ class Tracer:
                 if keys.can_be_compared(tested, column):
                     with suppress(Unproven):
                         pairs = [(tested, column, True)]
-                        return joined_by(pairs, key, demand, rows, lambda *given: self._query(node, *given), why)
+                        return joined_by(
+                            pairs, key, demand, rows, lambda *given: self._query(node, *given), why
+                        )
         is_in_join = isinstance(node.find_ancestor(exp.Join, exp.Select), exp.Join)
         if is_in_join or not (isinstance(inner, exp.Select) and inner.args.get("from_")):
             raise Unproven(f"{why} whole")
         if isinstance(test, exp.In) and isinstance(test.parent, exp.Not):
-            raise Unproven("it has a `not in (select ...)`, in which one null changes every row; use `not exists`")
+            raise Unproven(
+                "it has a `not in (select ...)`, in which one null changes every row; use `not exists`"
+            )
         own = Joins(inner, self._source, self._dialect).aliases()
         visible = [alias for alias in outer.aliases() if alias not in own]
         pairs = keys.equalities(keys.conjuncts(inner.args.get("where")), visible, own, self._dialect)

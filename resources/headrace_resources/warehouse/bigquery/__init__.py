@@ -164,6 +164,10 @@ class BigQueryWarehouse(Warehouse):
             fields = self._connection.client.get_table(self._id(schema, table)).schema
         return {column.name: column.field_type for column in fields}
 
+    def view_sql(self, schema: str, view: str) -> str:
+        with self.session():
+            return str(self._connection.client.get_table(self._id(schema, view)).view_query)
+
     def count(self, schema: str, table: str) -> int:
         with self.session():
             return int(self._connection.client.get_table(self._id(schema, table)).num_rows or 0)
@@ -251,12 +255,15 @@ class BigQueryWarehouse(Warehouse):
         finally:
             scratch.drop()
 
-    def differing_rows(self, other: Self, schema: str, table: str, limit: int) -> tuple[int, Table]:
+    def differing_rows(
+        self, other: Self, schema: str, table: str, limit: int, without: Collection[str] = ()
+    ) -> tuple[int, Table]:
+        columns = f"* except ({', '.join(map(quote, without))})" if without else "*"
         here, there = self.relation(schema, table), other.relation(schema, table)
         found = self.query(
             "select *, count(*) over () as _total from ("
             "select * except (_side), sum(_side) as _surplus "
-            f"from (select *, 1 as _side from {here} union all select *, -1 from {there}) "
+            f"from (select {columns}, 1 as _side from {here} union all select {columns}, -1 from {there}) "
             f"group by all having sum(_side) != 0) limit {limit}"
         )
         sample = Table(found.columns[:-1], [row[:-1] for row in found.rows])

@@ -105,6 +105,11 @@ class DuckDBWarehouse(Warehouse):
     def columns(self, schema: str, table: str) -> dict[str, str]:
         return {row[0]: row[1] for row in self.query(f"describe {self.relation(schema, table)}").rows}
 
+    def view_sql(self, schema: str, view: str) -> str:
+        named = f"schema_name = {literal(schema)} and view_name = {literal(view)}"
+        [(definition,)] = self.query(f"select sql from duckdb_views() where {named}").rows
+        return str(definition).partition(" AS ")[2].removesuffix(";")
+
     def create_missing(self, schema: str, tables: Mapping[str, Columns]) -> None:
         if missing := [name for name in tables if (schema, name) not in self.tables()]:
             statements = [f"create schema if not exists {quote(schema)}"]
@@ -170,15 +175,18 @@ class DuckDBWarehouse(Warehouse):
         assert self._connection
         self._connection.execute(f"attach if not exists {literal(str(other.path))} as _scratch (read_only)")
 
-    def differing_rows(self, other: Self, schema: str, table: str, limit: int) -> tuple[int, Table]:
+    def differing_rows(
+        self, other: Self, schema: str, table: str, limit: int, without: Collection[str] = ()
+    ) -> tuple[int, Table]:
         relation = self.relation(schema, table)
+        columns = f"* exclude ({', '.join(map(quote, without))})" if without else "*"
         hashed = "select *, md5_number(to_json(_row)) as _hash"
         # Hashes first, because grouping whole rows of a long history takes far more memory.
         sql = f"""
             with sides as not materialized (
-                {hashed}, 1 as _side from {relation} as _row
+                {hashed}, 1 as _side from (select {columns} from {relation}) as _row
                 union all
-                {hashed}, -1 from _scratch.{relation} as _row
+                {hashed}, -1 from (select {columns} from _scratch.{relation}) as _row
             ),
             unequal as (select _hash from sides group by _hash having sum(_side) != 0)
             select * exclude (_side, _hash), sum(_side)::bigint as _surplus, (select count(*) from unequal)
