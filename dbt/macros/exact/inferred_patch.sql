@@ -5,7 +5,7 @@
 {% macro inferred_patch(plan) %}
     {% set script = built_in.new_script() %}
     {% set scope = built_in.work_table(script, 'scope', built_in.changed_keys(script, plan)) %}
-    {% set in_scope = built_in.has_values(built_in.quoted_each(plan.proof.scope), scope) %}
+    {% set in_scope = built_in.has_values(built_in.key_values(plan.proof.key), scope) %}
     {% set tables = built_in.visited_tables(script, plan, scope) %}
     {% do tables.append({'relation': this, 'day': plan.day, 'condition': in_scope}) %}
     {% set rows = built_in.rows_on_their_days(script, tables) %}
@@ -77,7 +77,7 @@
         {% endfor %}
     {% endfor %}
     {# The table's own columns give the keys their types, also if no logged row reaches the scope. #}
-    {% set typed = built_in.distinct_keys(built_in.quoted_each(plan.proof.scope), [this ~ ' where false']) %}
+    {% set typed = built_in.distinct_keys(built_in.key_values(plan.proof.key), [this ~ ' where false']) %}
     {{ return('select distinct * from (' ~ (['(' ~ typed ~ ')'] + scope) | join('\nunion all\n') ~ ') as touched') }}
 {% endmacro %}
 

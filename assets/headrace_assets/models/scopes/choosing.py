@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from sqlglot import exp
 
+from headrace_assets.models.scopes import keys
 from headrace_assets.models.scopes.reach import Visit
-from headrace_assets.models.scopes.selects import Select, known_type, qualified, require_plain
+from headrace_assets.models.scopes.selects import Select, known_type, qualified, require_plain, shown
 from headrace_assets.models.scopes.tracing import Tracer, outputs
 from headrace_assets.models.scopes.unproven import NotAKey, Unproven
 
-# For each of these scopes: how many of the model's rows share a row's key.
+# For each of these scopes, given as SQL: how many of the model's rows share a row's key.
 RowsPerKey = Callable[[list[list[str]]], list[float]]
 _MOST_COLUMNS = 3
 # Values of these types cannot be compared on every warehouse, or can be equal and yet not the same.
@@ -26,7 +27,9 @@ _NO_KEYS = (
 
 @dataclass(frozen=True)
 class Proof:
+    # Columns of the result or expressions on them: as people read them, and as SQL.
     scope: list[str]
+    sql: list[str]
     visits: list[Visit]
 
     @property
@@ -39,23 +42,34 @@ class Prover:
 
     def __init__(self, select: Select, columns: Mapping[str, str]) -> None:
         require_plain(tree := qualified(select), select)
-        self._tracer = Tracer(tree, select)
+        self._tracer, self._dialect = Tracer(tree, select), select.dialect
         in_select = {name.lower(): name for name in outputs(tree)}
-        self._names = {
-            column: in_select[column.lower()]
+        self._keys: dict[str, exp.Expr] = {
+            column: exp.column(in_select[column.lower()], quoted=True)
             for column, kind in columns.items()
             if column.lower() in in_select and not known_type(kind, select.dialect).is_type(*_NO_KEYS)
         }
+        # A window may be partitioned by a key that the result does not hold, such as the month of its day.
+        names = {key.name for key in self._keys.values()}
+        for window in tree.find_all(exp.Window):
+            for part in keys.without_aliases(dict(enumerate(window.args.get("partition_by") or []))).values():
+                used = {column.name for column in part.find_all(exp.Column)}
+                is_computed = not isinstance(part, exp.Column) and keys.is_row_wise(part, select.dialect)
+                if is_computed and set() < used <= names and not part.is_type(*exp.DataType.FLOAT_TYPES):
+                    self._keys[shown(part, select.dialect).strip("`")] = part
 
     def prove(self, scope: list[str]) -> Proof:
         for column in scope:
-            if column not in self._names:
+            if column not in self._keys:
                 raise NotAKey(f"`{column}` is not a column of its result that can be a key")
-        return Proof(scope, self._tracer.prove([self._names[column] for column in scope]))
+        parts = [self._keys[column] for column in scope]
+        return Proof(
+            scope, [part.sql(self._dialect, comments=False) for part in parts], self._tracer.prove(parts)
+        )
 
     def _single_columns(self) -> list[Proof]:
         proofs, failures = [], list[Unproven]()
-        for column in self._names:
+        for column in self._keys:
             try:
                 proofs.append(self.prove([column]))
             except Unproven as failure:
@@ -91,4 +105,4 @@ def _cheapest(proofs: list[Proof], rows_per_key: RowsPerKey) -> tuple[Proof, flo
         is_id = proof.scope[-1].lower().endswith(("id", "key"))
         return round(math.log2(max(size, 1))), not is_id, proof.look_ups
 
-    return min(zip(proofs, rows_per_key([proof.scope for proof in proofs]), strict=True), key=cost)
+    return min(zip(proofs, rows_per_key([proof.sql for proof in proofs]), strict=True), key=cost)

@@ -36,10 +36,7 @@ def rows_per_key(warehouse: Warehouse, model: Model, scopes: list[list[str]]) ->
     text = "string" if warehouse.kind == "bigquery" else "varchar"
     figures = []
     for scope in scopes:
-        columns = list(map(warehouse.quote, scope))
-        key = (
-            " || ':' || ".join(f"cast({column} as {text})" for column in columns) if scope[1:] else columns[0]
-        )
+        key = " || ':' || ".join(f"cast({column} as {text})" for column in scope) if scope[1:] else scope[0]
         figures += [f"approx_count_distinct({key})", f"count({key})"]
     sql = f"select count(*), {', '.join(figures)} from {warehouse.relation(model.layer, model.table)}"
     [(rows, *found)] = warehouse.query(sql).rows
@@ -77,7 +74,13 @@ def _patched(proof: Proof, select: Select) -> ScopePlan:
     tables = {name: table.id for name, table in select.tables.items()}
     reason = _explained(proof, select)
     return ScopePlan(
-        mode="patched", scope=proof.scope, reason=reason, sql=select.text, tables=tables, visits=visits
+        mode="patched",
+        scope=proof.scope,
+        key=proof.sql,
+        reason=reason,
+        sql=select.text,
+        tables=tables,
+        visits=visits,
     )
 
 

@@ -30,7 +30,9 @@ class ScopePlan(BaseModel):
     code: str = ""
     fingerprint: str = ""
     rows: int = 0
-    # The select with its views written out, the dbt id of each table that it names, and how to read those.
+    # The scope as SQL, the select with its views written out, the dbt id of each table that it names, and
+    # how to read those tables.
+    key: list[str] = []
     sql: str = ""
     tables: dict[str, str] = {}
     visits: list[PlannedVisit] = []

@@ -5,7 +5,7 @@ the rows of an earlier visit. So a patch finds the rows to read by going down fr
 changed row affects by going up from it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from headrace_assets.models.scopes.keys import Key
@@ -52,9 +52,21 @@ class Reach:
     # nothing if that is not known.
     origins: Callable[[Key], tuple[Origin, ...]] = field(default=lambda key: ())
 
-    def visits(self, seen: set[int]) -> Iterator[Visit]:
+    def visits(self) -> list[Visit]:
         """Each comes after its parents."""
-        for part in self.parts:
-            if id(part) not in seen:
-                seen.add(id(part))
-                yield from [part] if isinstance(part, Visit) else part.visits(seen)
+        seen, found = set[int](), list[Visit]()
+
+        def add(part: Reach | Visit) -> None:
+            if id(part) in seen:
+                return
+            seen.add(id(part))
+            if isinstance(part, Reach):
+                for inner in part.parts:
+                    add(inner)
+            else:
+                for parent in filter(None, (link.parent for link in part.links)):
+                    add(parent)
+                found.append(part)
+
+        add(self)
+        return found

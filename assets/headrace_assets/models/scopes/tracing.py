@@ -49,12 +49,12 @@ class Tracer:
         self._has_logs: dict[int, bool] = {}
         self._steps = 0
 
-    def prove(self, scope: list[str]) -> list[Visit]:
-        """`scope` names columns of the result."""
+    def prove(self, scope: list[exp.Expr]) -> list[Visit]:
+        """`scope` has expressions on the columns of the result."""
         self._steps = 0
-        key = dict(enumerate(map(_column, scope)))
+        key = dict(enumerate(scope))
         reach = self._query(self._tree, key, Demand((Origin(None, key),), excludes_null=False), "")
-        if len(visits := list(reach.visits(set()))) > _MOST_VISITS:
+        if len(visits := reach.visits()) > _MOST_VISITS:
             raise Unproven(_TOO_LONG)
         return visits
 
