@@ -1,4 +1,4 @@
-"""Usage: select_soak.py [SELECTS [FIRST_SEED]]. Compares generated exact models with their selects, in batches."""
+"""Usage: select_soak.py [SELECTS [FIRST_SEED]]. Compares generated exact models with their selects."""
 
 import sys
 import tempfile
@@ -18,7 +18,9 @@ def main(count=2000, first_seed=100):
         differing, builds = differing + len(wrong), builds + found
         for name, sql in wrong.items():
             print(f"seed {seed}, {name} differs: {sql}")
-        print(f"{min(start + BATCH, count):,} selects, {differing} differ; builds: {dict(builds)}", flush=True)
+        print(
+            f"{min(start + BATCH, count):,} selects, {differing} differ; builds: {dict(builds)}", flush=True
+        )
     return bool(differing)
 
 

@@ -23,7 +23,7 @@ def shop(tmp_path_factory):
     )
     # Breaks no rule, but reads one input whole and one that has no change log.
     (marts / "shares.sql").write_text(
-        "{{ exact(scope=['visitor_id']) }} select visitor_id,"
+        "{{ exact(scope=['visitor_id'], trusted=true) }} select visitor_id,"
         " (select count(*) from {{ ref('fragile') }}) as total from {{ in_scope(ref('visitors')) }}"
     )
     (sandbox.root / "dbt/macros").mkdir()
@@ -33,13 +33,13 @@ def shop(tmp_path_factory):
     return sandbox
 
 
-def test_the_example_is_patched_and_an_unwatched_input_rebuilds(shop):
+def test_the_example_is_patched_and_an_unwatched_input_recomputes(shop):
     assert shop.rows(VISITORS) == [("a", 2), ("b", 1)]
     shop.land("events/sg/2026-03-09/late.jsonl", view("a", "10:25"), view("c", "10:00"))
     outcomes = {built.model.name: built.result.message for built in shop.update().built}
     assert shop.rows(VISITORS) == [("a", 1), ("b", 1), ("c", 1)]
     assert outcomes["visitors"] == "3 row changes"
-    assert outcomes["shares"] == "rebuilt: fragile keeps no change log"
+    assert outcomes["shares"] == "5 row changes, recomputed whole: fragile keeps no change log"
     assert shop.rows("select distinct total from marts.shares") == [(3,)]
 
 

@@ -1,7 +1,7 @@
 """Seeded selects of many shapes, as exact models over changing tables, each compared with its own select.
 
-Every relation has the columns k, j, s and v, so that any shape can sit on any other. Keys are often null, rows
-repeat, and a record's join keys change. No shape has ties or sums floats, so each select has one right answer.
+Every relation has the columns k, j, s and v, so that any shape can sit on any other. Keys are often null,
+rows repeat, and join keys change. No shape has ties or sums floats, so each select has one right answer.
 """
 
 import random
@@ -56,8 +56,10 @@ class Selects:
         return self.pick(
             f"select {key} as k, max(x.j) as j, min(x.s) as s, {total} from {rows()} as x group by 1",
             f"select x.k, x.j, max(x.s) as s, count(*) as v from {rows()} as x group by all",
-            f"select min(x.k) as k, count(x.j) as j, x.s, {total} from {rows()} as x group by x.s having count(*) > 1",
-            f"select x.k, x.j, min(x.s) as s, {total} from {rows()} as x group by {self.pick('x.k, rollup(x.j)', 'rollup(x.k, x.j)')}",
+            f"select min(x.k) as k, count(x.j) as j, x.s, {total} from {rows()} as x "
+            "group by x.s having count(*) > 1",
+            f"select x.k, x.j, min(x.s) as s, {total} from {rows()} as x "
+            f"group by {self.pick('x.k, rollup(x.j)', 'rollup(x.k, x.j)')}",
         )
 
     def windowed(self, rows):
@@ -67,22 +69,27 @@ class Selects:
         return self.pick(
             f"select k, j, s, rank() over ({over} order by x.v) as v from {rows()} as x",
             f"select k, j, s, max(v) over w as v from {rows()} as x window w as ({over})",
-            f"select k, j, s, v from {rows()} as x where true qualify rank() over ({over} order by x.v desc) = 1",
+            f"select k, j, s, v from {rows()} as x where true "
+            f"qualify rank() over ({over} order by x.v desc) = 1",
         )
 
     def joined(self, rows):
         how = self.pick("inner", "inner", "left", "left", "left", "right", "full")
         k, j = self.pick("x.k", "x.k", "y.k", "coalesce(x.k, y.k)"), self.pick("x.j", "y.j", "y.k")
         columns = (
-            f"{k} as k, {j} as j, {self.pick('x.s', 'y.s')} as s, coalesce(x.v, 0) + coalesce(y.v, 0) as v"
+            f"{k} as k, {j} as j, {self.pick('x.s', 'y.s')} as s, "
+        columns += "coalesce(x.v, 0) + coalesce(y.v, 0) as v"
         )
-        third = f" {self.pick('inner', 'left', 'right')} join {rows()} as z on {self.key(self.pick('x', 'y'))} = z.k"
-        return f"select {columns} from {rows()} as x {how} join {rows()} as y on {self.condition()}{self.pick('', '', third)}"
+        third = f" {self.pick('inner', 'left', 'right')} join {rows()} as z "
+        third += f"on {self.key(self.pick('x', 'y'))} = z.k"
+        joins = f"{how} join {rows()} as y on {self.condition()}{self.pick('', '', third)}"
+        return f"select {columns} from {rows()} as x {joins}"
 
     def joined_otherwise(self, rows):
         how = self.pick("inner", "left", "right", "full")
         return self.pick(
-            f"select k, {self.pick('x', 'y')}.j, x.s, y.v from {rows()} as x {how} join {rows()} as y using (k)",
+            f"select k, {self.pick('x', 'y')}.j, x.s, y.v from {rows()} as x "
+            f"{how} join {rows()} as y using (k)",
             f"select x.k, y.j, x.s, y.v from {rows()} as x, {rows()} as y where {self.condition()}",
             f"with once as (select * from {rows()} as t) "
             f"select x.k, y.j, y.s, x.v from once as x {how} join once as y on {self.condition()}",
@@ -91,7 +98,8 @@ class Selects:
     def tested(self, rows):
         test = self.pick(
             f"{self.pick('', 'not ')}exists (select 1 from {rows()} as y where {self.condition()})",
-            f"{self.key('x')} {self.pick('in', 'in', 'not in')} (select {self.key('y')} from {rows()} as y where y.v > 2)",
+            f"{self.key('x')} {self.pick('in', 'in', 'not in')} "
+            f"(select {self.key('y')} from {rows()} as y where y.v > 2)",
             f"x.v >= (select avg(y.v) from {rows()} as y where {self.pick(self.condition(), 'true')})",
         )
         looked_up = f"(select count(*) from {rows()} as y where {self.condition()})"

@@ -12,11 +12,16 @@ from support.projects import Sandbox, view
 from support.traces import files_holding
 
 SCOPED = (
-    "{{ exact(scope=['country', 'user_id']) }} select country, user_id, %s from {{ in_scope(ref('%s')) }}"
+    "{{ exact(scope=['country', 'user_id'], trusted=true) }} "
+    "select country, user_id, %s from {{ in_scope(ref('%s')) }}"
 )
 MODELS = {
     "ranked": SCOPED % ("rank() over (order by user_id) as place", "accounts"),
     "after_ranked": SCOPED % ("place + 1 as next_place", "ranked"),
+    "stamped": "{{ config(materialized='exact') }} "
+    "select user_id, now() as seen_at from {{ ref('accounts') }}",
+    "after_stamped": "{{ config(materialized='exact') }} "
+    "select user_id, seen_at as t from {{ ref('stamped') }}",
     "removed": "select 1 as one",
 }
 
@@ -67,6 +72,14 @@ def test_each_difference_is_put_down_to_its_cause(shop, request):
         "raw.payment_events_sg": Cause.PENDING,
         "staging.stg_payment_events": Cause.PENDING,
         "marts.payments": Cause.PENDING,
+    }
+
+
+def test_a_wrong_trusted_scope_fails_before_any_patch_and_columns_on_the_clock_are_left_out(shop):
+    shop.project.warehouse.execute(["update marts.stamped set user_id = 'other' where user_id = 'cy'"])
+    assert {(found.table, found.problem, found.cause) for found in verify(shop.project)} == {
+        ("marts.ranked", "its next patch may be wrong", Cause.SCOPE),
+        ("marts.stamped", "2 rows differ from a rebuild", Cause.UNSTABLE),
     }
 
 

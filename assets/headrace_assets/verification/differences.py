@@ -13,8 +13,14 @@ from headrace_resources.warehouse import Table
 class Cause(Enum):
     PENDING = "An update is pending for these, and `headrace run` makes it"
     SCOPE = (
-        "These break the rule of `exact`: their rows for one value of `scope` depend on input rows with "
-        "another value, or on the clock. Correct the scope or the SQL; a rebuild would only hide that"
+        "The trusted scope of these does not hold: for some keys alone, they give other rows than for all "
+        "keys. They read input rows of other keys, read the clock, or have ties in an ordering. Correct the "
+        "SQL, or take `trusted=true` away; a rebuild would only hide the fault"
+    )
+    UNSTABLE = (
+        "These differ from a rebuild. Two runs of a select can differ if it has ties in an ordering, as in "
+        "`row_number` or `limit`, or if it sums floats; then add a tie-break, or use decimals. Otherwise "
+        "they are damaged, and `headrace rebuild` repairs them"
     )
     INHERITED = "These read a model whose scope is at fault, and are mended with it"
     DAMAGE = "These are damaged, as by a change from outside Headrace; `headrace rebuild` repairs them"

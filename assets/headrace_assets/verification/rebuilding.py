@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from headrace_assets import stages
-from headrace_assets.models.graph import Graph, read_graph
+from headrace_assets.models.graph import Model, read_graph
 from headrace_assets.models.outcome import Transformed
+from headrace_assets.models.progress import Progress
 from headrace_assets.models.transform import transforming
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.marks import DONE, OWNS, RAW_TABLES
@@ -16,10 +17,15 @@ from headrace_resources.project import Project
 from headrace_resources.warehouse import Warehouse
 
 
-def reproducible(graph: Graph) -> set[str]:
+def reproducible(progress: Progress) -> set[str]:
     """The exact models that follow from the lake alone."""
-    models = graph.models.values()
-    others = graph.with_descendants(m.id for m in models if None in m.sources or m.materialized == "snapshot")
+
+    def needs_more(model: Model) -> bool:
+        plan = progress.plan_of(model)
+        return None in model.sources or not model.is_rebuildable or bool(plan and plan.has_other_inputs)
+
+    models = progress.graph.models.values()
+    others = progress.graph.with_descendants(model.id for model in models if needs_more(model))
     return {model.id for model in models if model.materialized == "exact"} - others
 
 
@@ -29,7 +35,8 @@ def built_aside(project: Project) -> Iterator[tuple[Warehouse, Transformed]]:
         with dbt_process(dbt := stages.dbt_project(project, scratch)):
             notify("Loading the lake into scratch space", passing=True)
             stages.loader(project, scratch).fill()
-            with transforming(dbt, scratch, reproducible(read_graph(dbt))) as outcome:
+            progress = Progress(project.warehouse, read_graph(dbt), dbt.shared_fingerprint)
+            with transforming(dbt, scratch, reproducible(progress)) as outcome:
                 pass
         if outcome.failures:
             raise HeadraceError(

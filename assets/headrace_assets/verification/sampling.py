@@ -9,6 +9,7 @@ from datetime import date, timedelta
 from headrace_assets import stages
 from headrace_assets.models.graph import Graph, Model, read_graph
 from headrace_assets.models.outcome import Transformed
+from headrace_assets.models.progress import Progress
 from headrace_assets.raw import bookkeeping
 from headrace_assets.raw.current_versions import wanted_versions
 from headrace_assets.verification.differences import Cause, Difference
@@ -72,7 +73,7 @@ def _raw_differences(
 
 
 def _days_of(warehouse: Warehouse, model: Model) -> list[str] | None:
-    column = model.node["config"]["meta"]["exact"]["day"]
+    column = model.meta["exact"]["day"] if model.is_trusted else None
     return sorted(warehouse.count_by_day(model.layer, model.table, column)) if column else None
 
 
@@ -90,7 +91,10 @@ def verify_sample(project: Project, day_count: int, place: float | None = None) 
                 return []
             span = _span(delivered, day_count, place)
             differences = list(_raw_differences(warehouse, project.config, project.ledger, span))
-            days = {id: _days_of(warehouse, graph.models[id]) for id in reproducible(graph)}
+            days = {
+                id: _days_of(warehouse, graph.models[id])
+                for id in reproducible(Progress(warehouse, graph, dbt.shared_fingerprint))
+            }
         step = math.ceil(max(len(known or ()) for known in [delivered, *days.values()]) / day_count)
         keys: Sample = {"every": [step, int(place * step)]}
         samples: dict[str, Sample] = {

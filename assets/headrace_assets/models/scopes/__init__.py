@@ -1,4 +1,5 @@
 """Takes an exact model's compiled select, and gives a plan by which the `exact` materialization can patch it.
 
-`selects` reads the SQL, `tracing` proves a scope, `choosing` picks among the proven ones, and `plans` stores it.
+`selects` reads the SQL, `tracing` proves a scope, and `choosing` picks among the proven ones.
+`renewing` stores the plan after a build.
 """

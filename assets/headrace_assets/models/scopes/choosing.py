@@ -1,4 +1,4 @@
-"""Finds the scopes that can be proven for a select, and picks the one under which an update recomputes least."""
+"""Finds a select's provable scopes, and picks the one under which an update recomputes least."""
 
 import math
 from collections import Counter

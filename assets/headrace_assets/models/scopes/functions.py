@@ -1,4 +1,4 @@
-"""Tells what a function in a select does. sqlglot takes any function that it does not know for a scalar one."""
+"""Tells what a function in a select does. sqlglot takes one that it does not know for a scalar."""
 
 from enum import IntEnum
 from functools import cache

@@ -1,4 +1,4 @@
-"""Keys are lists of expressions. These functions move a key from a select's columns to those of its sources."""
+"""A key is a list of expressions. These functions move it from a select's columns to its sources'."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
@@ -111,7 +111,7 @@ def _family(node: exp.Expr) -> object:
 
 
 def are_alike(one: exp.Expr, other: exp.Expr, *, exactly: bool) -> bool:
-    """Whether equal values of the two are the same value. A function, such as a hash, may tell widths apart."""
+    """Whether equal values of the two are the same value. A hash may tell an integer's width."""
     if not (_is_typed(one) and _is_typed(other)) or one.is_type(*exp.DataType.FLOAT_TYPES):
         return False
     is_text = one.is_type(*exp.DataType.TEXT_TYPES)

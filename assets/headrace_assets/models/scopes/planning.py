@@ -1,4 +1,4 @@
-"""Works out a model's plan after dbt has built it, when its SQL, its inputs' columns and its rows are known."""
+"""Works out a model's plan after dbt has built it, when its SQL, columns and rows are known."""
 
 from collections.abc import Iterable, Mapping
 from functools import cache, partial
@@ -7,7 +7,7 @@ from headrace_assets.models.graph import Graph, Model
 from headrace_assets.models.scopes.choosing import Proof, Prover, RowsPerKey
 from headrace_assets.models.scopes.plans import PlannedLink, PlannedVisit, ScopePlan
 from headrace_assets.models.scopes.selects import Input, Inputs, Select, read_select
-from headrace_assets.models.scopes.unproven import Unproven, Unwatched
+from headrace_assets.models.scopes.unproven import OnTheClock, Unproven, Unwatched
 from headrace_resources.notices import notify
 from headrace_resources.warehouse import Warehouse
 
@@ -52,7 +52,8 @@ def _listed(names: Iterable[str]) -> str:
 
 
 def _explained(proof: Proof, select: Select) -> str:
-    said = f"An update recomputes only the values of {_listed(f'`{name}`' for name in proof.scope)} that changed."
+    scope = _listed(f"`{name}`" for name in proof.scope)
+    said = f"An update recomputes only the values of {scope} that changed."
     looked_up = dict.fromkeys(
         select.tables[visit.table].label for visit in proof.visits if any(link.parent for link in visit.links)
     )
@@ -102,6 +103,7 @@ def plan_select(
         when = "Every run" if is_unwatched else "An update"
         reason = f"{when} runs its whole select and writes the rows that differ, because {failure}."
         plan = ScopePlan(mode="recomputed", reason=reason, is_always_due=is_unwatched)
+        plan.has_other_inputs = is_unwatched and not isinstance(failure, OnTheClock)
         return plan, refusal or (str(failure) if declared else "")
 
 

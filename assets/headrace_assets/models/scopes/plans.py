@@ -1,4 +1,4 @@
-"""How each exact model is kept equal to its select. The materialization reads these plans from the warehouse."""
+"""How each exact model is kept equal to its select. The materialization reads these plans."""
 
 from typing import Literal
 
@@ -26,6 +26,8 @@ class ScopePlan(BaseModel):
     reason: str
     # The model's rows can change although no input does.
     is_always_due: bool = False
+    # It may read a table or function that a rebuild from the lake would not have.
+    has_other_inputs: bool = False
     # The model's code and its build's fingerprint when this was worked out, and the table's rows then.
     code: str = ""
     fingerprint: str = ""

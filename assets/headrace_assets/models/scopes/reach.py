@@ -1,7 +1,7 @@
 """What a proof finds: for each table, which of its rows the result's rows of one key can depend on.
 
-A `Visit` stands for some rows of a table. They are those whose key is in the scope, or those that equal a key in
-the rows of an earlier visit. So a patch finds the rows to read by going down from the scope, and the keys that a
+A `Visit` stands for some rows of a table: those whose key is in the scope, or those that equal a key in the
+rows of an earlier visit. So a patch finds the rows to read by going down from the scope, and the keys that a
 changed row affects by going up from it.
 """
 
@@ -13,7 +13,7 @@ from headrace_assets.models.scopes.keys import Key
 
 @dataclass(frozen=True)
 class Link:
-    """The rows in which `own` equals `theirs` in some row of `parent`. With no parent, `own` is in the scope."""
+    """The rows whose `own` equals `theirs` in a row of `parent` or, with no parent, is in the scope."""
 
     parent: "Visit | None"
     own: tuple[str, ...]

@@ -1,4 +1,4 @@
-"""Turns a model's compiled SQL into one select over its input tables, with the views between them written out."""
+"""Turns a model's compiled SQL into one select over its input tables, with views written out."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from sqlglot.optimizer.qualify import qualify
 
 from headrace_assets.models.scopes.functions import Kind, kind_of
 from headrace_assets.models.scopes.keys import aliases_in, are_alike, conjuncts, own_nodes
-from headrace_assets.models.scopes.unproven import Unproven, Unwatched
+from headrace_assets.models.scopes.unproven import OnTheClock, Unproven, Unwatched
 
 _UNSUPPORTED: dict[type[exp.Expr], str] = {
     exp.TableSample: "it samples a table",
@@ -135,7 +135,7 @@ def _without_main_schema(tree: exp.Expr) -> exp.Expr:
 
 
 def _without_using_columns(tree: exp.Expr) -> exp.Expr:
-    """sqlglot writes the column of `using (k)` as `coalesce(a.k, b.k)`. After an inner or left join that is `a.k`."""
+    """sqlglot writes `using (k)` as `coalesce(a.k, b.k)`, which after an inner or left join is `a.k`."""
     for join in list(tree.find_all(exp.Join)):
         if join.side not in ("", "LEFT") or not isinstance(select := join.parent, exp.Select):
             continue
@@ -178,11 +178,11 @@ def qualified(select: Select) -> exp.Expr:
 def require_plain(tree: exp.Expr, select: Select) -> None:
     """Refuses what no scope could hold."""
     dialect = select.dialect
-    for call in tree.find_all(exp.Func):
-        if (kind := kind_of(call, dialect)) is Kind.CLOCK:
-            raise Unwatched(f"it calls {shown(call, dialect)}, whose value changes from run to run")
-        if kind is Kind.UNKNOWN:
-            raise Unwatched(f"it calls `{call.name}`, and Headrace does not know what that function reads")
+    calls = {kind_of(call, dialect): call for call in tree.find_all(exp.Func)}
+    if call := calls.get(Kind.UNKNOWN):
+        raise Unwatched(f"it calls `{call.name}`, and Headrace does not know what that function reads")
+    if call := calls.get(Kind.CLOCK):
+        raise OnTheClock(f"it calls {shown(call, dialect)}, whose value changes from run to run")
     for table in select.tables.values():
         if not (table.is_logged or table.is_seed):
             raise Unproven(f"it reads {table.label}, which keeps no change log; an exact model would")

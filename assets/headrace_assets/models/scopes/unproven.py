@@ -11,3 +11,7 @@ class NotAKey(Unproven):
 
 class Unwatched(Unproven):
     """The select's rows can change although none of its inputs does, so every run must recompute it."""
+
+
+class OnTheClock(Unwatched):
+    """The select reads the clock or chance, and nothing else but its inputs."""
