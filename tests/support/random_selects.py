@@ -77,8 +77,7 @@ class Selects:
         how = self.pick("inner", "inner", "left", "left", "left", "right", "full")
         k, j = self.pick("x.k", "x.k", "y.k", "coalesce(x.k, y.k)"), self.pick("x.j", "y.j", "y.k")
         columns = (
-            f"{k} as k, {j} as j, {self.pick('x.s', 'y.s')} as s, "
-        columns += "coalesce(x.v, 0) + coalesce(y.v, 0) as v"
+            f"{k} as k, {j} as j, {self.pick('x.s', 'y.s')} as s, coalesce(x.v, 0) + coalesce(y.v, 0) as v"
         )
         third = f" {self.pick('inner', 'left', 'right')} join {rows()} as z "
         third += f"on {self.key(self.pick('x', 'y'))} = z.k"
