@@ -70,7 +70,7 @@ def _differences_outside(sandbox, totals):
         )
         connection.execute("use serve")
         marts = [table for schema, table in sorted(project.warehouse.tables()) if schema == "marts"]
-        copies = [(table, f"serve.marts.{table}") for table in marts]
+        copies = [(table, f"serve.marts.{table}") for table in marts if table != "events"]  # Unpublished.
         copies += [(name, f"'{sandbox.root}/out/{name}.parquet'") for name in _EXPORTS]
         for table, copy in copies:
             ours, theirs = f"from warehouse.marts.{table}", f"from {copy}"
