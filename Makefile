@@ -54,6 +54,7 @@ bench-bigquery: $(READY)
 
 soak: $(READY)
 	$(BIN)/python tests/soak.py $(ARGS)
+	$(BIN)/python tests/select_soak.py
 
 constraints:
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-header --no-annotate \

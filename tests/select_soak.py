@@ -5,7 +5,7 @@ import tempfile
 from collections import Counter
 
 from support.projects import Sandbox
-from support.random_selects import run_trial
+from support.random_selects import Selects, run_trial
 
 BATCH, WAVES = 250, 3
 
@@ -14,7 +14,9 @@ def main(count=2000, first_seed=100):
     differing, builds = 0, Counter()
     for seed, start in enumerate(range(0, count, BATCH), first_seed):
         with tempfile.TemporaryDirectory() as folder:
-            wrong, found = run_trial(Sandbox(folder), seed, min(BATCH, count - start), WAVES)
+            wrong, found = run_trial(
+                Sandbox(folder), seed, Selects(seed).models(min(BATCH, count - start)), WAVES
+            )
         differing, builds = differing + len(wrong), builds + found
         for name, sql in wrong.items():
             print(f"seed {seed}, {name} differs: {sql}")

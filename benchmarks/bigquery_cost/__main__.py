@@ -49,7 +49,7 @@ def report(sizes, runs, allowance):
     for update, (events, _, statements) in zip(UPDATES, runs, strict=True):
         costs.append(cost := Counter())
         for statement in statements:
-            step = statement.labels.get("node_id", "load and bookkeeping").removeprefix("model_headrace_")
+            step = statement.labels.get("node_id", "load and bookkeeping").removeprefix("model_built_in_")
             cost[step] += sum(billed(statement, sizes, update.events / events).values()) / 1e9
 
     def row(name, figures, form=",.1f"):

@@ -111,7 +111,7 @@ def test_more_than_4000_days_are_split(shop, emulator):
             shop.update()
             assert shop.rows("select count(*), sum(amount) from marts.payments") == [(4001, 4001 * amount)]
 
-    writes = [s for s in Analyzer().analyze(jobs) if s.labels.get("node_id") == "model_headrace_payments"]
+    writes = [s for s in Analyzer().analyze(jobs) if s.labels.get("node_id") == "model_built_in_payments"]
     built = [
         s.sql.count("date '")
         for s in writes
@@ -125,7 +125,8 @@ def test_a_repeated_key_fails_its_test_and_sound_keys_take_no_job(shop, emulator
     marts = shop.root / "dbt/models/marts"
     marts.mkdir(parents=True)
     (marts / "payers.sql").write_text(
-        "{{ exact(scope=['user_id']) }} select user_id from {{ in_scope(ref('stg_payment_events')) }}"
+        "{{ exact(scope=['user_id'], trusted=true) }} "
+        "select user_id from {{ in_scope(ref('stg_payment_events')) }}"
     )
     test = {"unique_key": {"name": "payers_key", "arguments": {"columns": ["user_id"]}}}
     (marts / "payers.yml").write_text(json.dumps({"models": [{"name": "payers", "data_tests": [test]}]}))

@@ -89,7 +89,7 @@ def test_a_backfill_repairs_damage_and_its_readers_do_not_take_the_repair_for_ne
     )
     assert {found.table for found in verify(shop.project)} == {"marts.sessions", "staging.stg_events"}
 
-    transform(shop.project, ["model.headrace.stg_events"], (DAY, DAY)).require_success()
+    transform(shop.project, ["model.built_in.stg_events"], (DAY, DAY)).require_success()
     assert outcomes(shop.update())["int_events_enriched"] == "0 row changes"
     transform(shop.project, graph_of(shop.project).models, (DAY, DAY)).require_success()
     assert shop.rows(SESSIONS) == right

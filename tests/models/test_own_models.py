@@ -1,5 +1,8 @@
 """Follows docs/own-models.md. The tests share one project."""
 
+import json
+import re
+
 import pytest
 
 from headrace_resources.errors import HeadraceError
@@ -16,9 +19,19 @@ def shop(tmp_path_factory):
     marts = sandbox.root / "dbt/models/marts"
     marts.mkdir(parents=True)
     (marts / "visitors.sql").write_text(code_blocks("docs/own-models.md", "sql")[0])
-    (marts / "visitors.yml").write_text(code_blocks("docs/own-models.md", "yaml")[0])
+    (marts / "visitors.yml").write_text(code_blocks("docs/own-models.md", "yaml")[1])
+    (marts / "daily.sql").write_text(code_blocks("docs/own-models.md", "sql")[1])
+    settings = "name: headrace\nprofile: headrace\n" + code_blocks("docs/own-models.md", "yaml")[0]
+    sandbox.write({"dbt_project.yml": settings})
+    # Its scope is wrong, since the window spans visitors.
+    (marts / "numbered.sql").write_text(
+        "{{ exact(scope=['visitor_id']) }} select country, visitor_id,"
+        " row_number() over (partition by country order by visitor_id desc) as n"
+        " from {{ in_scope(ref('visitors')) }}"
+    )
     # Fails for as long as a certain visitor exists.
     (marts / "fragile.sql").write_text(
+        "{{ config(materialized='table') }} "
         "select visitor_id, if(visitor_id = 'poison', error('poisoned'), 1) as one from {{ ref('visitors') }}"
     )
     # Breaks no rule, but reads one input whole and one that has no change log.
@@ -43,6 +56,20 @@ def test_the_example_is_patched_and_an_unwatched_input_recomputes(shop):
     assert shop.rows("select distinct total from marts.shares") == [(3,)]
 
 
+def test_explain_tells_each_mode_and_a_wrong_scope_is_not_used(shop):
+    assert shop.rows("select visitor_id, n from marts.numbered order by 1") == [("a", 3), ("b", 2), ("c", 1)]
+    told = {row["model"]: row for row in json.loads(shop.cli("explain", "--format", "json").stdout)}
+    assert {
+        name: (told[name]["mode"], told[name]["scope"]) for name in ("visitors", "daily", "numbered")
+    } == {
+        "visitors": ("patched", ["visitor_id"]),
+        "daily": ("patched", ["country", "session_date"]),
+        "numbered": ("patched", ["country"]),
+    }
+    assert re.search(r"\(visitor_id\) is not proven.*row_number.*different keys", told["numbered"]["reason"])
+    assert "materialized as table" in shop.cli("explain", "fragile", status=2).stderr
+
+
 def test_after_a_failure_only_what_failed_and_follows_is_redone(shop):
     shop.land("events/sg/2026-03-10/a.jsonl", view("poison", "10:00"))
     shop.load()
@@ -60,7 +87,7 @@ def test_after_a_failure_only_what_failed_and_follows_is_redone(shop):
 def test_plain_dbt_catches_up_model_by_model(shop):
     shop.land("events/sg/2026-03-10/a.jsonl", view("d", "10:00"))
     shop.load()
-    shop.dbt("build", "--select", "stg_events", "tag:growth")
+    shop.dbt("build", "--select", "stg_events", "visitors")
     assert ("poison", 1) in shop.rows(VISITORS)
     shop.dbt("build")
     assert shop.rows(VISITORS) == [("a", 1), ("b", 1), ("c", 1), ("d", 1)]

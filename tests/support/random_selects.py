@@ -173,10 +173,9 @@ def differing(sandbox, outcome):
         ]
 
 
-def run_trial(sandbox, seed, count, waves):
+def run_trial(sandbox, seed, models, waves):
     """Returns the selects that ever differed from their table, and how many builds were of each kind."""
     selects = Selects(seed)
-    models = selects.models(count)
     sandbox.configure(**SETTINGS)
     files = FIXED | {f"models/{name}.sql": sql for name, sql in models.items()}
     sandbox.write({name: as_dbt(text) for name, text in files.items()})

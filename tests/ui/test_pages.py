@@ -56,7 +56,7 @@ def test_the_dbt_docs_are_served(page, built):
     url = f"http://127.0.0.1:{port}"
     with Service(built, [HEADRACE, "docs", "--port", str(port)], {}) as docs:
         docs.wait_for(lambda: f"Serving the docs at {url}" in docs.log.read_text(), "the docs")
-        page.goto(f"{url}/#!/model/model.headrace.sessions")
+        page.goto(f"{url}/#!/model/model.built_in.sessions")
         expect(page.get_by_text("One row per session.").first).to_be_visible()
         expect(page.get_by_role("row", name="session_number BIGINT").first).to_be_visible()
         assert page.refused == []
