@@ -52,7 +52,7 @@ def attach(connection, project):
 
 def execute_job(job, job_type, session, running, upload):
     record = job.configuration.dump() | {"id": job.jobReference.jobId}
-    if upload:
+    if upload and record["load"].get("sourceFormat") == "PARQUET":
         record["uploaded"] = {field.name: str(field.type) for field in pq.read_schema(upload)}
     if (gate := Path("gate")).exists() and not gate.read_text():
         gate.write_text("holding")

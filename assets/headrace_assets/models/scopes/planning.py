@@ -54,10 +54,15 @@ def _listed(names: Iterable[str]) -> str:
 def _explained(proof: Proof, select: Select) -> str:
     scope = _listed(f"`{name}`" for name in proof.scope)
     said = f"An update recomputes only the values of {scope} that changed."
-    looked_up = dict.fromkeys(
-        select.tables[visit.table].label for visit in proof.visits if any(link.parent for link in visit.links)
+    tables = (
+        select.tables[visit.table] for visit in proof.visits if any(link.parent for link in visit.links)
     )
-    return f"{said} Changes in {_listed(looked_up)} are followed through the joins." if looked_up else said
+    looked_up = dict.fromkeys(table.label for table in tables if table.is_logged)
+    if looked_up:
+        said += f" Changes in {_listed(looked_up)} are followed through the joins."
+    if seeds := [table.label for table in select.tables.values() if table.is_seed]:
+        said += f" A change to the seed {' or '.join(seeds)} recomputes it whole."
+    return said
 
 
 def _patched(proof: Proof, select: Select) -> ScopePlan:

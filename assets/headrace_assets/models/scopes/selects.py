@@ -186,6 +186,8 @@ def require_plain(tree: exp.Expr, select: Select) -> None:
     for table in select.tables.values():
         if not (table.is_logged or table.is_seed):
             raise Unproven(f"it reads {table.label}, which keeps no change log; an exact model would")
+    if not any(table.is_logged for table in select.tables.values()):
+        raise Unproven("it reads no exact model, so there is no change log to follow")
     for node in tree.walk():
         if reason := _UNSUPPORTED.get(type(node)):
             raise (Unwatched if isinstance(node, exp.TableSample) else Unproven)(reason)
