@@ -97,6 +97,7 @@ def identify(
     addresses = seen.listed_addresses | {address for _, _, address in theirs}
     addresses -= {address for _, _, address in seen.accounts - theirs}
     visits = [visit for visit in seen.visits if visit[1] in {user, *visitors}]
+    places = {country for country, _ in seen.links} | {country for country, _, _ in visits}
     versions = _record_versions(files, seen.records, {user, *addresses})
     return Person(
         user,
@@ -105,7 +106,5 @@ def identify(
         frozenset(addresses),
         entries_for_whole_records(row for row in versions if is_chosen(row.country)),
         shared_visitors=frozenset(visitor for _, visitor, other in visits if other not in (None, user)),
-        strangers_countries=frozenset(
-            found[0] for found in (*seen.links, *visits) if not is_chosen(found[0])
-        ),
+        strangers_countries=frozenset(country for country in places if not is_chosen(country)),
     )

@@ -119,7 +119,8 @@ class _BigQueryCopy(BigQueryWarehouse):
     def bytes_read_in(self, real: BigQueryWarehouse, select: str) -> int:
         with self.session():
             for schema in self._schemas():
-                select = select.replace(*(place.relation(schema, "t")[:-3] for place in (self, real)))
+                here, there = (place.relation(schema, "t").removesuffix("`t`") for place in (self, real))
+                select = select.replace(here, there)
             return self._connection.estimate(select)
 
     def make(self, definitions: dict[tuple[str, str], str]) -> None:
