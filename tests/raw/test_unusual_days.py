@@ -17,7 +17,7 @@ HOLIDAYS = [(1, 1), (4, 18), (4, 21), (5, 1), (8, 9), (12, 24), (12, 25), (12, 2
 SALES = [(11, 11), (11, 28), (12, 12)]
 
 
-def generated_year(dice, size):
+def generated_year(dice, size, clump=1):
     """Weekends differ by up to 60%, a year's growth is -20% to 200%, and days vary by 3% to 10%."""
     weekend, growth, noise = dice.uniform(0.4, 1.4), dice.uniform(0.8, 3), dice.uniform(0.03, 0.1)
     rows = {}
@@ -28,7 +28,7 @@ def generated_year(dice, size):
         )
         mean *= dice.uniform(0.7, 0.9) if (day.month, day.day) in HOLIDAYS else 1
         mean *= dice.uniform(1.1, 1.4) if (day.month, day.day) in SALES else 1
-        rows[day] = max(round(dice.gauss(mean, sqrt(mean))), 0)
+        rows[day] = max(round(dice.gauss(mean, sqrt(mean * clump))), 0)
     return rows
 
 
@@ -38,8 +38,8 @@ def kept_on(day, values):
 
 def test_on_generated_years_false_alarms_are_rare_and_halved_days_are_found():
     dice, days, false_alarms, halved, found = random.Random(1), 0, 0, 0, 0
-    for size in [5, 50, 500, 2000, 20_000, 1_000_000] * 5:
-        rows = generated_year(dice, size)
+    for size in [5, 30, 100, 500, 2000, 20_000, 1_000_000] * 5:
+        rows = generated_year(dice, size, clump=3 if size < 500 else 1)
         # Each call judges four weeks, every day of them by the days before it.
         for last in list(rows)[KEPT_DAYS + 27 :: 28]:
             days += 28

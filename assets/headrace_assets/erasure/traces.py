@@ -70,4 +70,5 @@ def delete_mentioning(places: Collection[Path], redactor: Redactor) -> None:
 def clear_project_files(dbt_folder: Path, work_folder: Path, redactor: Redactor) -> None:
     """dbt's logs and output, from Headrace's runs and from plain dbt commands."""
     redact_logs([*work_folder.glob("dbt*/**/*.log*"), dbt_folder / "logs"], redactor)
-    delete_mentioning([*work_folder.glob("dbt*/**/target"), dbt_folder / "target"], redactor)
+    outputs = [*work_folder.glob("dbt*/**/target"), *work_folder.glob("dbt*/**/parse-*")]
+    delete_mentioning([*outputs, dbt_folder / "target"], redactor)

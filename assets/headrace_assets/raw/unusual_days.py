@@ -23,8 +23,10 @@ from headrace_resources.ledger import Ledger
 REPORTED_DAYS = 7
 _USUAL_DAYS, _TREND_DAYS = 35, 14
 _FEWEST_WEEKS, _FEWEST_DAYS, _FEWEST_ROWS = 3, 7, 25
+# Rows come in clumps, such as a payment's events, so smaller counts vary more than counting explains.
+_FEWEST_USUAL_ROWS = 50
 # In standard deviations: of counting, and of how the table varies from day to day.
-_BEYOND_CHANCE, _BEYOND_SPREAD = 5, 4
+_BEYOND_CHANCE, _BEYOND_SPREAD = 6, 3.5
 # Turns the median difference between two normal values into the standard deviation of one.
 _MEDIAN_STEP_TO_DEVIATION = 1.048
 _DAY, _WEEK = timedelta(days=1), timedelta(days=7)
@@ -76,12 +78,12 @@ def unusual_volumes(rows_by_day: Mapping[date, int], last: date, factor: float) 
     sound, failed = dict(rows), {}
     for day in days[_USUAL_DAYS - KEPT_DAYS :]:
         history = _before(day, sound)
-        if (usual := _usual_rows(day, history)) is None or usual < _FEWEST_ROWS:
+        if (usual := _usual_rows(day, history)) is None or usual < _FEWEST_USUAL_ROWS:
             continue
         distance = abs(log(max(rows[day], 0.5) / usual))
         if (
             distance > log(factor)
-            and abs(rows[day] - usual) > _BEYOND_CHANCE * sqrt(usual)
+            and abs(rows[day] - usual) > _BEYOND_CHANCE * sqrt(max(rows[day], usual))
             and distance > _BEYOND_SPREAD * _weekly_spread(history)
         ):
             failed[day] = usual

@@ -118,6 +118,8 @@ def _model_step(
         action, reason = "rebuild", f"it does not build: {outcome.explained(result).partition(': ')[2]}"
     elif result.response.get("code") == "REBUILT":
         action, reason = "rebuild", result.message.removeprefix("rebuilt: ")
+    elif result.response.get("code") == "RECOMPUTED":
+        action, reason = "patch", "its whole select runs again; `headrace explain` tells why"
     elif is_fed or result.response.get("code") != "IDLE":
         action, reason = "patch", "its inputs may have new or changed rows"
     else:

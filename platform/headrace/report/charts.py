@@ -1,6 +1,7 @@
 """Turns a panel into a Plotly figure. Plotly reads tags in its labels, so they are escaped."""
 
 import re
+from datetime import datetime, timedelta
 from html import escape
 from itertools import cycle
 from math import isnan
@@ -96,6 +97,13 @@ def _trace(panel: Panel, name: str, colour: str) -> dict[str, Any]:
     }
 
 
+def _band_behind(day: str) -> dict[str, Any]:
+    """An unfinished day's column may be too short for its hatching to show."""
+    middle, half = datetime.fromisoformat(day), timedelta(hours=12)
+    place = {"x0": str(middle - half), "x1": str(middle + half), "yref": "paper", "y0": 0, "y1": 1}
+    return place | {"type": "rect", "layer": "below", "fillcolor": "#e8ecf1", "line": {"width": 0}}
+
+
 def figure(panel: Panel) -> dict[str, Any]:
     values: dict[str, Any] = {
         "title": {"text": panel.unit},
@@ -126,6 +134,7 @@ def figure(panel: Panel) -> dict[str, Any]:
             "xaxis": across | {"automargin": True},
             "yaxis": up | {"automargin": True},
             "barmode": "stack",
+            "shapes": [_band_behind(day) for day in sorted(panel.unfinished) if is_daily],
             # The page has its own legend, which wraps. Plotly's would take the room from the chart.
             "showlegend": False,
             "margin": {"l": 10, "r": 45 if panel.shape == "bars" else 10, "t": 10, "b": 10},

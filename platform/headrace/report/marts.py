@@ -270,7 +270,9 @@ class _View:
         for name, values in list(daily.items())[1:]:
             what = name.partition(",")[0]
             note = f"In {self.currency}" + (
-                ", on the day of the last visit before the purchase." if what == "Revenue" else "."
+                ", on the day of the last visit before the purchase. Open orders add to it later."
+                if what == "Revenue"
+                else "."
             )
             yield daily_panel(f"{what} a day", note, self.currency, {what.lower(): values}, self.period, [])
         if "transactions" in self.loaded:

@@ -45,7 +45,7 @@ def daily_panel(
     unfinished = {day for day in period.days if day > str(period.last_finished)}
     shown = {name: {day: values.get(day, 0) for day in period.days} for name, values in series.items()}
     if unfinished:
-        note += " Hatched days are not over, or their files are not due yet."
+        note += " Days on grey, or hatched, are not over, or their files are not due yet."
     if any(isnan(value) for values in shown.values() for value in values.values()):
         note += " A day that lacks an exchange rate has no column."
     return Panel(title, note, "columns", unit, shown, unfinished=unfinished, colours=colours)

@@ -25,7 +25,7 @@ class _Check(Section):
 
 class VolumeCheck(_Check):
     # It is below 2, so that a day with half its rows fails although days vary.
-    factor: float = Field(default=1.6, gt=1)
+    factor: float = Field(default=1.55, gt=1)
 
 
 class FilledCheck(_Check):
