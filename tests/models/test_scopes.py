@@ -1,8 +1,14 @@
 """Which scope is proven for a select, and what an analyst is told when none is."""
 
+from contextlib import suppress
+
+import duckdb
 import pytest
+import sqlglot
+from sqlglot import exp
 
 from headrace_assets.models.scopes.clock import clock_columns
+from headrace_assets.models.scopes.functions import Kind, kind_of
 from headrace_assets.models.scopes.planning import plan_select
 from headrace_assets.models.scopes.selects import Input, qualified, read_select
 
@@ -107,3 +113,20 @@ def test_the_key_with_the_fewest_rows_wins_and_a_second_column_may_join_it():
 )
 def test_the_columns_on_the_clock(sql, columns):
     assert clock_columns(read_select(sql, INPUTS, "duckdb"), {"b": {"t"}}) == columns
+
+
+def test_no_aggregate_of_duckdbs_passes_for_a_scalar():
+    listed = """
+        select distinct function_name, len(parameters), function_type = 'aggregate' from duckdb_functions()
+        where function_type in ('aggregate', 'macro') and regexp_matches(function_name, '^[a-z]')
+    """
+    kinds = {}
+    for name, count, is_aggregate in duckdb.sql(listed).fetchall():
+        with suppress(sqlglot.errors.SqlglotError):
+            call = sqlglot.parse_one(f"{name}({', '.join('x' * count)})", dialect="duckdb")
+            kind = max((kind_of(part, "duckdb") for part in call.find_all(exp.Func)), default=Kind.SCALAR)
+            assert kind is not Kind.SCALAR or not is_aggregate, name
+            kinds[name] = kind
+    assert [kinds[name] for name in ("wavg", "json_group_array", "split_part")] == [Kind.AGGREGATE] * 2 + [
+        Kind.SCALAR
+    ]

@@ -66,15 +66,14 @@ def _duckdb_kind(name: str) -> Kind:
 def kind_of(call: exp.Expr, dialect: str) -> Kind:
     if type(call).__name__.startswith(_CLOCK_CLASSES):
         return Kind.CLOCK
-    if isinstance(call, exp.AggFunc):
+    if isinstance(call, exp.AggFunc | exp.List):
         return Kind.AGGREGATE
     # `schema.f(x)` is someone's own function, whatever its name.
     is_qualified = isinstance(call.parent, exp.Dot) and call.arg_key == "expression"
     if is_qualified and dialect == "bigquery":
         return Kind.UNKNOWN
     if not isinstance(call, exp.Anonymous):
-        is_aggregate = dialect == "duckdb" and _duckdb_kind(type(call).key) is Kind.AGGREGATE
-        return Kind.AGGREGATE if is_aggregate else Kind.SCALAR
+        return Kind.SCALAR
     name = call.name.lower()
     if dialect == "bigquery":
         return Kind.SCALAR if name in _BIGQUERY_SCALARS else Kind.UNKNOWN

@@ -103,6 +103,9 @@ def plan_select(
             except Unproven as failure:
                 refusal = str(failure)
         return _patched(prover.best(sizes), select), refusal
+    except RecursionError:
+        reason = "Every run runs its whole select, because that is nested too deeply to follow."
+        return ScopePlan(mode="recomputed", reason=reason, is_always_due=True), ""
     except Unproven as failure:
         is_unwatched = isinstance(failure, Unwatched)
         when = "Every run" if is_unwatched else "An update"
