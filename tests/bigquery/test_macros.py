@@ -64,6 +64,7 @@ def on_both(tmp_path_factory):
         for folder in ("dialects", "rules")
         for file in (TEMPLATE / "macros" / folder).iterdir()
     ]
+    sources.append((TEMPLATE / "macros/analytics/money.sql").read_text())
     duck, google = _macros("duckdb", sources), _macros("bigquery", sources)
 
     def run(template, **variables):
@@ -161,6 +162,34 @@ def test_local_days_turn_at_local_midnight(on_both, zone, midnight, day):
     shifted = f"from_micros(to_micros(\"timestamp '{midnight}'\") ~ ' + v')"
     before, after = over(on_both, f"{{{{ date_in_zone({shifted}, '{zone}') }}}}", [-1, 0], "integer")
     assert (str(after), (after - before).days) == (day, 1)
+
+
+@pytest.mark.parametrize("zone", ["Pacific/Kiritimati", "America/Los_Angeles"])
+def test_a_time_at_an_end_of_the_calendar_keeps_its_day(on_both, zone):
+    times = ["0001-01-01 00:00:00", "9999-12-31 23:00:00", None]
+    days = over(on_both, f"{{{{ date_in_zone('v', '{zone}') }}}}", times, "timestamp")
+    assert list(map(str, days)) == ["0001-01-01", "9999-12-31", "None"]
+
+
+def test_a_campaigns_name_has_one_spelling(on_both):
+    names = dict.fromkeys(["Café Sale", " CAFE\u0301\xa0\tsale\n", "Caf%25C3%25A9%2520Sale"], "café sale")
+    names |= dict.fromkeys(["NULL", " (not set) ", "\u200b", None]) | {"null sale": "null sale", "50%": "50%"}
+    assert over(on_both, "{{ campaign_text('v') }}", list(names)) == list(names.values())
+
+
+@pytest.mark.parametrize(
+    ("amount", "rate", "expected"),
+    [("1", "1.005", "1.01"), ("1e12", "0.0000393712345678", "39371234.57"), ("-0.1", "25400.05", "-2540.01")],
+)
+def test_a_float_rate_converts_as_its_decimal_digits_would(on_both, amount, rate, expected):
+    rates = f"(select 'x' as code, cast('{rate}' as {{{{ sql_type('float') }}}}) as rate)"
+    converted = f"{{{{ converted(as_decimal(text('{amount}')), 'code', 'rate', 'rate_remainder') }}}}"
+    select = f"""
+        with given as {rates}
+        select {converted} = {{{{ as_decimal(text('{expected}')) }}}}
+        from ({{{{ with_decimal_rate('given', ['code']) }}}}) as rates
+    """
+    assert on_both(select) == [(True,)]
 
 
 def test_percent_decoding(on_both):

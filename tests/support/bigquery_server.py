@@ -105,7 +105,10 @@ class Interpreter(script.Interpreter):
 
 
 def run_statement(cursor, tree, context, *arguments):
-    """The emulator looks for a temporary table's dataset."""
+    """The emulator casts only ASCII text to bytes, and looks for a temporary table's dataset."""
+    for cast in list(tree.find_all(exp.Cast)):
+        if isinstance(cast.this, exp.Column) and cast.to.is_type(*typing.BYTES):
+            cast.replace(exp.Anonymous(this="encode", expressions=[cast.this]))
     if isinstance(tree, exp.Create | exp.Drop) and (table := tree.find(exp.Table)) and not table.db:
         cursor.execute(*query.translate(tree, context))
         return query.JobStatistics2(statementType=query.statement_type(tree))

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
 
+from google._upb._message import SetAllowOversizeProtos
 from wasmtime import Module
 from zetasql import types
 from zetasql.api import TableBuilder
@@ -21,6 +22,8 @@ from zetasql.wasi._pb2.zetasql.local_service import local_service_pb2
 from support.bigquery import PROJECT
 
 COMPILED = Path(__file__).parents[2] / ".tools" / f"zetasql-{version('zetasql')}-{version('wasmtime')}.cwasm"
+# An analyzed statement nests deeper than the 100 levels that protobuf reads by default.
+SetAllowOversizeProtos(True)
 
 
 def _compiled(engine, source):

@@ -39,11 +39,12 @@
 
 
 {#
-    One spelling for a campaign's source, medium or name, in sessions and in spend: decoded (redirects encode
-    twice), in lower case, with single plain spaces and joined accents. A written-out null is null.
+    One spelling for a campaign's source, medium or name, in sessions and in spend: decoded (each redirect may
+    encode it again), in lower case, with single plain spaces and joined accents. A written-out null is null.
 #}
 {% macro campaign_text(value) %}
-    {% set decoded = 'case when strpos(' ~ value ~ ", '%') > 0 then " ~ built_in.url_decoded(built_in.url_decoded(value)) ~ ' else ' ~ value ~ ' end' %}
+    {% set encoded_once = built_in.all_replaced(value, '%(?:25)+([0-9A-Fa-f]{2})', '%\\1') %}
+    {% set decoded = 'case when strpos(' ~ value ~ ", '%') > 0 then " ~ built_in.url_decoded(encoded_once) ~ ' else ' ~ value ~ ' end' %}
     {% set spaced = built_in.all_replaced(built_in.lowered(built_in.composed(decoded)), '[\\s\\p{Z}\\x{200b}\\x{feff}]+', ' ') %}
     {{ return('nullif(' ~ built_in.all_replaced(spaced, '^ ?(?:null|undefined|\\(not set\\)) ?$|^ | $', '') ~ ", '')") }}
 {% endmacro %}
