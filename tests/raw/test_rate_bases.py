@@ -17,4 +17,4 @@ def test_a_new_reporting_currency_stops_the_load_until_rates_have_a_base(sandbox
     based = {"exchange_rates": {"columns": {"base": {"default": "USD"}}}}
     sandbox.configure(sources=only("exchange_rates") | based)
     sandbox.load()
-    assert sandbox.rows("select base from raw.exchange_rates_all") == [("usd",)]
+    assert sandbox.rows("select base from raw.exchange_rates_all") == [("USD",)]

@@ -118,7 +118,7 @@ def _for_environment(given: dict[str, Any], environment: str) -> dict[str, Any]:
 
 
 def _explained(error: ValidationError) -> str:
-    lines = []
+    lines: list[str] = []
     for mistake in error.errors():
         # Each form has the source's own settings, and so repeats their mistakes.
         if "forms" in mistake["loc"] and lines:

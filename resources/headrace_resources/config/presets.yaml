@@ -269,7 +269,7 @@ stripe:
           only_when: {object: [charge, refund]}
           columns: {updated_at: {from: $.created}}
         # The dashboard's download has whole units.
-        - told_by: &download '^(?=[\s\S]*"Created( date)? \(UTC\)")[\s\S]*"(Amount Refunded|Charge ID)"'
+        - told_by: &download '^(?=.*"Amount":)(?=.*"(ch|py|pi|re)_\w+")|^(?=.*"Created( date)? \(UTC\)").*"Amount Refunded"'
           columns: {id: {from: [id, PaymentIntent ID]}, amount: {scale: 1}, refunded: {scale: 1}}
     payment_events:
       columns:
@@ -303,8 +303,7 @@ google_ads:
     source: {value: google}
     medium: {value: cpc}
     campaign: {from: [campaign.name, campaign.id]}
-    # The API leaves out a cost of 0.
-    amount: {from: [metrics.cost_micros, cost_micros], scale: 1000000, default: 0}
+    amount: {from: [metrics.cost_micros, cost_micros], scale: 1000000}
     currency: {from: [customer.currency_code, currency_code, Currency]}
   forms:
     - told_by: '^(?=.*"Cost":)(?=.*"Campaign":).*"(Day|Impr\.|Currency code|Campaign status|Campaign type)":'
@@ -313,7 +312,7 @@ google_ads:
       columns:
         date: {from: [Day, Date]}
         campaign: {from: Campaign}
-        amount: {from: Cost, scale: 1}
+        amount: {from: Cost, scale: 1, default: 0}
 
 # Insights from the API, also as Airbyte's or Fivetran's table.
 meta_ads:
@@ -325,7 +324,7 @@ meta_ads:
     source: {value: facebook}
     medium: {value: cpc}
     campaign: {from: [campaign_name, campaign_id]}
-    amount: {from: spend, default: 0}
+    amount: {from: spend}
     currency: {from: [account_currency, currency]}
   forms:
     - told_by: '(?i)"Amount spent \([a-z]{3}\)":'
@@ -334,6 +333,7 @@ meta_ads:
       leave_out: '(?i)"Campaign name":""'
       columns:
         date: {from: Day, otherwise: [{from: Reporting starts, last_day: Reporting ends}]}
+        amount: {default: 0}
 
 # The European Central Bank's table: a column for each currency, in units for one euro.
 ecb:

@@ -149,6 +149,13 @@ def test_a_file_that_fits_none_of_several_presets_is_read_by_the_sources_own_col
     assert found.good("source, amount") == [("radio", 5)]
 
 
+def test_another_vendors_file_names_its_preset_and_a_file_with_no_cost_is_no_spend_of_0(sandbox):
+    sandbox.configure(sources={"transactions": {"preset": "shopify"}, "ad_spend": {"preset": "google_ads"}})
+    assert read(sandbox, "transactions", STRIPE["objects"]).parsed.profile["preset"] == "stripe"
+    with pytest.raises(BadFileError, match="amount: missing"):
+        read(sandbox, "ad_spend", f"date,campaign_name,spent\n{DAY},a,5\n")
+
+
 def test_spend_of_several_days_is_not_put_on_the_first(sandbox):
     sandbox.configure(sources={"ad_spend": {"preset": "meta_ads"}})
     with pytest.raises(BadFileError, match="a row for each day"):

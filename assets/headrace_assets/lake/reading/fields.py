@@ -76,13 +76,13 @@ class Fields:
         self._filling = _keys([*self.as_written, *parts])
         required = (name for group in source.required_groups for name in group)
         needed = [field for name in required for field in self.wanted[name]]
-        self._of_records = _keys([*needed, *source.within], first=True)
+        self._of_records = _keys([*(needed or every), *source.within], first=True)
 
     def fills_a_column(self, key: str) -> bool:
         return normal(key) in self._filling
 
     def shows_a_record(self, key: str) -> bool:
-        """Whether it is a field that each record needs, or wraps a record."""
+        """Whether it wraps a record or is a required field. With none required, any declared one is."""
         return normal(key) in self._of_records
 
     def is_declared(self, header: str) -> bool:

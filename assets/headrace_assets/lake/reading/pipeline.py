@@ -32,7 +32,7 @@ from headrace_assets.lake.reading.tree import Field, aligned
 from headrace_assets.lake.reading.unpacking import Budget, head_of, size_of
 from headrace_assets.lake.reading.values import Typer
 from headrace_resources.config.limits import Limits
-from headrace_resources.config.presets import is_told_by, preset_for
+from headrace_resources.config.presets import is_for_any_source, is_told_by, preset_for
 from headrace_resources.config.sources import Source
 from headrace_resources.errors import BadFileError
 
@@ -138,7 +138,7 @@ class _Reading:
         unpivoting = Reshaper(partial(unpivoted, self.source.unpivot))
         for rows in everything:
             self.first_row = self.first_row or rows.raw[0].as_py()
-            last = totals.suspects(rows) if self.source.totals else []
+            last = totals.suspects(rows) if self.source.totals and not self.delivery.source.live else []
             self._suspects.update(last if rows.is_table else ())
             rows = self._less_totals(rows) if self._totals else rows
             rows = unpivoting.applied(rows) if self.source.unpivot else rows
@@ -235,10 +235,15 @@ class _Reading:
             raise BadFileError("it has a header and no rows")
 
     def missing_preset(self, head: str = "") -> str | None:
-        """The preset that the file seems to need, if it is read by none."""
-        is_read_by_one = self.source.told_by or len(self.source.presets) == 1
-        preset = None if is_read_by_one else preset_for(self.first_row or head, self.delivery.route.source)
-        return None if preset in self.source.presets else preset
+        """The preset that the file seems to need, if the source lacks it."""
+        presets, preset = self.source.presets, preset_for(self.first_row or head, self.delivery.route.source)
+        if not (preset and presets):
+            return preset
+        # A pipe's preset and a vendor's can both fit one file.
+        is_served = (
+            self.source.told_by or preset in presets or any(map(is_for_any_source, [preset, *presets]))
+        )
+        return None if is_served else preset
 
 
 def _has_erased_reject(file: IO[bytes], delivery: Delivery) -> bool:
