@@ -3,7 +3,7 @@ BIN := .venv/bin
 READY := .venv/.ready
 SUITES := aws ui bigquery install mongodb postgres serving
 
-.PHONY: install demo test lint bench bench-formats bench-growth bench-bigquery soak constraints test-oldest $(SUITES:%=test-%)
+.PHONY: install demo test lint bench bench-formats bench-growth bench-exact bench-bigquery soak constraints test-oldest $(SUITES:%=test-%)
 
 install: $(READY)
 
@@ -47,6 +47,9 @@ bench: $(READY)
 
 bench-formats bench-growth: bench-%: $(READY)
 	PYTHONPATH=tests $(BIN)/python benchmarks/$*.py $(ARGS)
+
+bench-exact: $(READY)
+	PYTHONPATH=tests $(BIN)/python benchmarks/exact_models.py $(ARGS)
 
 bench-bigquery: $(READY)
 	tests/bigquery/install

@@ -38,14 +38,16 @@ def _duckdb_catalogue() -> dict[str, list[tuple[str, str | None, str | None]]]:
         return dict(connection.sql(sql).fetchall())
 
 
-def _macro_kind(definition: str) -> Kind:
+def _macro_kind(name: str, definition: str) -> Kind:
     try:
         tree = sqlglot.parse_one(definition, dialect="duckdb")
     except sqlglot.errors.SqlglotError:
         return Kind.UNKNOWN
     if tree.find(exp.Table):
         return Kind.UNKNOWN
-    return max((kind_of(call, "duckdb") for call in tree.find_all(exp.Func)), default=Kind.SCALAR)
+    # One form of a macro may call another.
+    calls = (call for call in tree.find_all(exp.Func) if call.name.lower() != name)
+    return max((kind_of(call, "duckdb") for call in calls), default=Kind.SCALAR)
 
 
 @cache
@@ -57,7 +59,7 @@ def _duckdb_kind(name: str) -> Kind:
         if function_type in ("aggregate", "window"):
             kinds.append(Kind.AGGREGATE)
         elif function_type == "macro" and definition:
-            kinds.append(_macro_kind(definition))
+            kinds.append(_macro_kind(name, definition))
         elif function_type == "scalar":
             kinds.append(Kind.CLOCK if stability == "VOLATILE" and name != "error" else Kind.SCALAR)
     return max(kinds, default=Kind.UNKNOWN)
