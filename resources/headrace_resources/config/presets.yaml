@@ -205,9 +205,10 @@ shopify:
   only_for: transactions
   told_by: '^(?=[\s\S]*"financial_status")[\s\S]*"(total_price|current_total_price)"'
   within: [_airbyte_data, order, node]
+  required: [amount]
   decimal: "."
   columns:
-    id: {extract: &last_part {id: '(?P<id>[^/]+)$', customer.id: '(?P<id>[^/]+)$'}}
+    id: {extract: &last_part {id: &number '(?P<id>[^/]+?)(?:\.0)?$', customer.id: *number}}
     kind: {value: order, from: []}
     # An order's own user_id is the member of staff who took it.
     user_id: {from: customer.id, extract: *last_part}
@@ -222,7 +223,7 @@ shopify:
     deleted: {from: [_fivetran_deleted, deleted_at]}
   forms:
     # The download has a line for each item, and the order's own cells on the first.
-    - told_by: '^(?=[\s\S]*"Financial Status")[\s\S]*"Lineitem '
+    - told_by: '(?i)^(?!.*"total_?price)(?=.*"financial[ _]?status":).*"(total|lineitem[ _]name)":'
       only_when: {Total: "*", Financial Status: "*", Id: "*"}
       decimal: null
       columns:
@@ -306,7 +307,7 @@ google_ads:
     amount: {from: [metrics.cost_micros, cost_micros], scale: 1000000}
     currency: {from: [customer.currency_code, currency_code, Currency]}
   forms:
-    - told_by: '^(?=.*"Cost":)(?=.*"Campaign":).*"(Day|Impr\.|Currency code|Campaign status|Campaign type)":'
+    - told_by: '(?i)^(?!.*"(utm_)?source":)(?=.*"cost":)(?=.*"campaign":).*"(day|impr\.?|campaign[ _](status|type))":'
       # Totals also count campaigns that the report's filter hides, so no sum need prove them.
       leave_out: '":"Total: '
       columns:
@@ -327,10 +328,10 @@ meta_ads:
     amount: {from: spend}
     currency: {from: [account_currency, currency]}
   forms:
-    - told_by: '(?i)"Amount spent \([a-z]{3}\)":'
-      unpivot: {spend: '(?i)Amount spent \((?P<currency>[a-z]{3})\)'}
+    - told_by: '(?i)"amount[ _]spent[ _(]+[a-z]{3}\)?":'
+      unpivot: {spend: '(?i)amount[ _]spent[ _(]+(?P<currency>[a-z]{3})\)?'}
       # The summary row.
-      leave_out: '(?i)"Campaign name":""'
+      leave_out: '(?i)"campaign[ _]name":""'
       columns:
         date: {from: Day, otherwise: [{from: Reporting starts, last_day: Reporting ends}]}
         amount: {default: 0}
@@ -340,7 +341,6 @@ ecb:
   only_for: exchange_rates
   told_by: '^(?!.*"EUR":)\{"Date":"[^"]*","USD":'
   unpivot: {rate: '(?P<currency>[A-Z]{3})'}
-  decimal: "."
   columns:
     base: {default: eur}
     per_base: {default: true}

@@ -47,6 +47,9 @@ GRAPH = {
 }
 SHOPIFY = {
     "download": SHOPIFY_CSV,
+    "download through pandas": SHOPIFY_CSV.replace("Financial Status", "financial_status")
+    .replace("Total", "total")
+    .replace(",5800", ",5800.0"),
     "webhook": jsonl(REST),
     "rest": json.dumps({"orders": [REST]}, indent=1),
     "graphql": jsonl({"data": {"orders": {"edges": [{"cursor": "a", "node": GRAPH}]}}}),
@@ -60,7 +63,7 @@ SHOPIFY = {
 def test_a_shopify_order_is_one_row_net_of_refunds_and_its_buyer_is_no_member_of_staff(sandbox, form):
     found = with_preset(sandbox, "transactions", "shopify", SHOPIFY[form])
     assert found.good("id, kind, status, amount - coalesce(refunded, 0), currency, created_at, user_id") == [
-        ("5800", "order", "partially_refunded", 90, "SGD", TEN, None if form == "download" else "7")
+        ("5800", "order", "partially_refunded", 90, "SGD", TEN, None if "download" in form else "7")
     ]
 
 
@@ -151,7 +154,8 @@ def test_a_file_that_fits_none_of_several_presets_is_read_by_the_sources_own_col
 
 def test_another_vendors_file_names_its_preset_and_a_file_with_no_cost_is_no_spend_of_0(sandbox):
     sandbox.configure(sources={"transactions": {"preset": "shopify"}, "ad_spend": {"preset": "google_ads"}})
-    assert read(sandbox, "transactions", STRIPE["objects"]).parsed.profile["preset"] == "stripe"
+    with pytest.raises(BadFileError, match="preset: stripe"):
+        read(sandbox, "transactions", STRIPE["objects"])
     with pytest.raises(BadFileError, match="amount: missing"):
         read(sandbox, "ad_spend", f"date,campaign_name,spent\n{DAY},a,5\n")
 
@@ -165,7 +169,7 @@ def test_spend_of_several_days_is_not_put_on_the_first(sandbox):
 @pytest.mark.parametrize(
     ("preset", "content"),
     [
-        ("ecb", "Date, USD, JPY, CYP, \n04 May 2026, 1.250, 160, N/A, \n"),
+        ("ecb", "Date, USD, JPY, CYP, \n04 May 2026, 1.2500, 160, N/A, \n"),
         ("rates_api", jsonl({"base": "EUR", "date": f"{DAY}", "rates": {"USD": 1.25, "JPY": 160}})),
     ],
 )

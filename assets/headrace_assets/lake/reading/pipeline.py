@@ -295,7 +295,7 @@ def read(path: Path, delivery: Delivery, output: Path) -> Parsed:
                 if not (preset := next(filter(None, map(reading.missing_preset, texts)), None)):
                     raise
                 advice = f"it looks like an export for sources.{name}.preset: {preset}"
-                raise BadFileError(f"{advice}; with none, {error}", values=error.values) from None
+                raise BadFileError(f"{advice}; without it, {error}", values=error.values) from None
 
 
 def retype(lake_file: Path, delivery: Delivery, output: Path) -> Parsed:
