@@ -235,8 +235,8 @@ class Source(Section):
             for name in filter(None, named[setting]):
                 if self.columns[name].type not in types:
                     raise ValueError(f"{setting} column '{name}' must have type {' or '.join(types)}")
-        if self.add_up and (self.shape == "log" or set(self.add_up) & set(self.key)):
-            raise ValueError("add_up needs the shape changes or snapshots, and columns outside of the key")
+        if set(self.add_up) & set(self.key):
+            raise ValueError("add_up cannot name a column of the key")
         if self.hash_without is not None and [self.columns[name].type for name in self.key] != ["text"]:
             raise ValueError("hash_without needs a key of one text column")
         if self.country and self.country_field:
@@ -261,8 +261,8 @@ class Source(Section):
 
     @property
     def has_parts(self) -> bool:
-        """Whether it adds up a file's rows of one key. In a database's log those are versions."""
-        return bool(self.add_up) and self.live is None
+        """Whether it adds up a file's rows of one key. In a log those are copies or versions."""
+        return bool(self.add_up) and self.shape != "log" and self.live is None
 
     @property
     def fails_whole(self) -> bool:
