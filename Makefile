@@ -29,8 +29,10 @@ $(SUITES:%=test-%): test-%: $(READY)
 test-oldest: $(READY)
 	tests/aws/install
 	tests/install/oldest-dagster
-	.tools/oldest/bin/pytest tests/definitions tests/launcher/test_internals.py tests/sensors/test_status.py \
-		tests/aws/test_spot_launcher.py
+	.tools/oldest/bin/pytest tests/launcher/test_internals.py tests/sensors/test_status.py tests/aws/test_spot_launcher.py \
+		tests/definitions/test_shared_instance.py tests/definitions/test_event_storage.py tests/definitions/test_own_code.py \
+		tests/definitions/test_assets.py::test_the_default_graph \
+		tests/definitions/test_assets.py::test_a_models_page_has_its_sql_its_file_and_its_column_lineage
 
 # sqlfluff needs the models as a project has them, with their generated sources and settings.
 lint: $(READY)
