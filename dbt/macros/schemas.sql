@@ -4,6 +4,12 @@
 {%- endmacro %}
 
 
+{# These two keep a team's macros of the same names away from the package's models. #}
+{% macro generate_alias_name(custom_alias_name, node) -%}{{ custom_alias_name or node.name }}{%- endmacro %}
+
+{% macro generate_database_name(custom_database_name, node) -%}{{ target.database }}{%- endmacro %}
+
+
 {# A model's top folder names its schema, unless the model sets one. #}
 {% macro schema_by_folder(custom_schema_name, node) %}
     {% set folder = node.fqn[1] if node.fqn | length > 2 else none %}

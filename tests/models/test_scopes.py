@@ -84,6 +84,10 @@ def test_what_stands_in_the_way_is_named(sql, said, is_always_due):
     "sql",
     [
         "select k, rank() over (partition by j order by v) as n from d.a",
+        "select k, rank() over (partition by j order by v) as n from (select j, k, v from d.a) as t(k, j, v)",
+        "with t(j, k) as (select k, max(j) as j from d.a group by k "
+        "union all select k, max(j) from d.b group by k) "
+        "select k, j from t",
         "select max(k) as k, upper(s) as s from d.a group by 2",
         "select j as k, s from d.a qualify row_number() over (partition by a.k order by v) = 1",
     ],

@@ -8,6 +8,7 @@ from dagster import AssetKey
 
 from headrace.definitions import build_definitions
 from headrace_assets import stages
+from headrace_assets.models.graph import last_good_graph
 from headrace_assets.models.package import TEMPLATE
 from headrace_resources.errors import HeadraceError, UsageError
 from support.projects import NO_ANALYTICS, Sandbox, graph_of, is_due, only, transform
@@ -19,7 +20,7 @@ OUR_MACROS = {
 SHADOWS = "".join(
     f"{{% macro {name}() %}}{{{{ exceptions.raise_compiler_error('{name}') }}}}{{% endmacro %}}\n"
     for name in sorted(OUR_MACROS | {"settings", "duckdb__text"})
-    if name not in ("generate_schema_name", "exact", "in_scope") and "__built_in" not in name
+    if name not in ("exact", "in_scope") and not name.startswith("generate_") and "__built_in" not in name
 )
 ORDERS = {
     "shape": "changes",
@@ -32,7 +33,8 @@ FILES = {
     "dbt_project.yml": "name: analytics\nprofile: ours\n"
     "macro-paths: [helpers]\nmodels: {analytics: {+schema: core}}",
     "helpers/shadows.sql": SHADOWS,
-    "helpers/naming.sql": "{% macro generate_schema_name(custom, node) %}co_{{ custom }}{% endmacro %}",
+    "helpers/naming.sql": "{% macro generate_schema_name(custom, node) %}co_{{ custom }}{% endmacro %}"
+    "{% macro generate_alias_name(custom, node) %}{{ node.name }}{% endmacro %}",
     "models/sources.yml": """
 sources:
   - name: raw
@@ -122,6 +124,11 @@ def test_a_model_that_fails_its_unit_test_is_not_built(team):
     with pytest.raises(HeadraceError, match=r"unit test small_orders_are_left_out of co_core\.stg_orders"):
         transform(team.project).require_success()
     assert len(team.rows("from co_core.stg_orders")) == 3
+
+
+def test_files_keep_loading_while_the_sources_file_is_broken(team):
+    team.write({"models/sources.yml": "sources: [{name: raw"}, "analytics")
+    assert "sources.yml" in str(last_good_graph(stages.dbt_project(team.project)).mistake)
 
 
 def test_a_profile_of_its_own_stays_and_builds_no_built_in_model(sandbox):

@@ -89,9 +89,11 @@ class TeamProject:
     def packages_folder(self) -> Path:
         return self.folder / self._setting("packages-install-path", "dbt_packages")
 
-    @property
+    @cached_property
     def generated_macros_folder(self) -> Path:
-        return self._folders("macro-paths")[0] / GENERATED_MACROS
+        """In the first macro folder, unless the team has put another in front since."""
+        folders = [folder / GENERATED_MACROS for folder in self._folders("macro-paths")]
+        return next((folder for folder in folders if folder.is_dir()), folders[0])
 
     @cached_property
     def packages(self) -> list["TeamProject"]:
@@ -148,23 +150,32 @@ class TeamProject:
         texts = (self.files[file] for file in self._files_in("macro-paths", "test-paths"))
         return {(kind.decode(), name.decode()) for text in texts for kind, name in _DEFINITION.findall(text)}
 
-    @cached_property
-    def _source_tables(self) -> dict[str, SourceTable]:
-        tables = {}
+    def _declared_sources(self) -> Iterator[dict[str, Any]]:
         for project in [*self.packages, self]:
             for file in sorted(project.model_files):
                 if file.suffix in (".yml", ".yaml") and b"sources" in project.files[file]:
-                    for source in _entries(_read_yaml(file, project.files[file]), "sources"):
-                        for table in _entries(source, "tables"):
-                            group, name = str(source.get("name")), str(table.get("name"))
-                            schema, identifier = (
-                                source.get("schema") or group,
-                                table.get("identifier") or name,
-                            )
-                            tables[f"{group}.{name}"] = SourceTable(group, name, schema, identifier)
+                    yield from _entries(_read_yaml(file, project.files[file]), "sources")
+
+    @cached_property
+    def _source_tables(self) -> dict[str, SourceTable] | None:
+        """None while one of their files is not YAML."""
+        try:
+            sources = list(self._declared_sources())
+        except UsageError:
+            return None
+        tables = {}
+        for source in sources:
+            for table in _entries(source, "tables"):
+                group, name = str(source.get("name")), str(table.get("name"))
+                schema, identifier = source.get("schema") or group, table.get("identifier") or name
+                tables[f"{group}.{name}"] = SourceTable(group, name, schema, identifier)
         return tables
 
     def source_table(self, dbt_source: str, setting: str) -> SourceTable:
+        if self._source_tables is None:
+            # dbt's parse will name the mistake, and files go on loading meanwhile.
+            group, _, name = dbt_source.partition(".")
+            return SourceTable(group, name, group, name)
         if dbt_source not in self._source_tables:
             raise UsageError(
                 f"headrace.yaml: {setting}: the dbt project in {self.folder} has no source '{dbt_source}'; "
