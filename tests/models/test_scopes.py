@@ -134,3 +134,18 @@ def test_no_aggregate_of_duckdbs_passes_for_a_scalar():
     assert [kinds[name] for name in ("wavg", "json_group_array", "split_part")] == [Kind.AGGREGATE] * 2 + [
         Kind.SCALAR
     ]
+
+
+@pytest.mark.parametrize(
+    ("dialect", "key", "read_as"),
+    [
+        ("duckdb", "cast(s as bigint)", 'try(CAST("s" AS BIGINT))'),
+        ("bigquery", "cast(s as int64)", "(SAFE_CAST(`s` AS INT64))"),
+        ("bigquery", "date_trunc(date(t), month)", "(DATE_TRUNC(date(`t`), MONTH))"),
+        ("bigquery", "div(k, j)", None),
+    ],
+)
+def test_a_computed_key_cannot_fail_in_a_row_that_the_model_leaves_out(dialect, key, read_as):
+    sql = f"select {key} as part, count(*) as n from d.a where j > 0 group by 1"
+    plan, _ = plan_select(sql, dialect, INPUTS, {"part": "date"}, [], lambda scopes: [1] * len(scopes))
+    assert [link.own for visit in plan.visits for link in visit.links] == ([[read_as]] if read_as else [])

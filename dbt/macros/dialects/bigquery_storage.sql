@@ -17,9 +17,6 @@
 {% endmacro %}
 
 
-{% macro bigquery__built_in_null_on_error(sql) %}{{ return('iferror(' ~ sql ~ ', null)') }}{% endmacro %}
-
-
 {% macro bigquery__built_in_columns_of(sql) %}
     {% set columns = [] %}
     {% set empty = (config.get('sql_header') or '') ~ '\nselect * from (\n' ~ sql ~ '\n) where false limit 0' %}

@@ -84,8 +84,6 @@
 {# Expressions by which rows that are equal in these columns can be grouped, whatever the columns' types. #}
 {% macro groupable(columns) %}{{ return(adapter.dispatch('built_in_groupable', 'built_in')(columns)) }}{% endmacro %}
 
-{% macro null_on_error(sql) %}{{ return(adapter.dispatch('built_in_null_on_error', 'built_in')(sql)) }}{% endmacro %}
-
 {# The name and type of each column of a select. On BigQuery a struct's name comes once for each of its fields. #}
 {% macro columns_of(sql) %}{{ return(adapter.dispatch('built_in_columns_of', 'built_in')(sql)) }}{% endmacro %}
 

@@ -7,9 +7,6 @@
 {% macro duckdb__built_in_groupable(columns) %}{{ return(built_in.quoted_each(columns)) }}{% endmacro %}
 
 
-{% macro duckdb__built_in_null_on_error(sql) %}{{ return('try(' ~ sql ~ ')') }}{% endmacro %}
-
-
 {% macro duckdb__built_in_columns_of(sql) %}
     {% set columns = [] %}
     {% for row in run_query((config.get('sql_header') or '') ~ '\ndescribe select * from (\n' ~ sql ~ '\n)') %}

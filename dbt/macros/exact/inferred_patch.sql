@@ -5,7 +5,7 @@
 {% macro inferred_patch(plan) %}
     {% set script = built_in.new_script() %}
     {% set scope = built_in.work_table(script, 'scope', built_in.changed_keys(script, plan)) %}
-    {% set in_scope = built_in.has_values(built_in.key_values(plan.proof.key), scope) %}
+    {% set in_scope = built_in.has_values(plan.proof.key, scope) %}
     {% set tables = built_in.visited_tables(script, plan, scope) %}
     {% do tables.append({'relation': this, 'day': plan.day, 'condition': in_scope}) %}
     {% set rows = built_in.rows_on_their_days(script, tables) %}
@@ -26,16 +26,6 @@
 {% macro visited_relation(plan, visit) %}{{ return(graph.nodes[plan.proof.tables[visit.table]].relation_name) }}{% endmacro %}
 
 
-{# The model may leave out rows in which a computed key fails, so here it is null there. #}
-{% macro key_values(expressions) %}
-    {% set values = [] %}
-    {% for sql in expressions %}
-        {% do values.append(sql if modules.re.fullmatch('["`]\\w+["`]', sql) else built_in.null_on_error(sql)) %}
-    {% endfor %}
-    {{ return(values) }}
-{% endmacro %}
-
-
 {# A select of the distinct keys in some tables, as the columns that `has_values` and `equals_a_key` read. #}
 {% macro distinct_keys(expressions, tables) %}
     {% set named, selects = [], [] %}
@@ -48,7 +38,7 @@
 {# As in the model's own join: by `=`, with the warehouse's casts, and a null matches nothing. #}
 {% macro equals_a_key(expressions, keys) %}
     {% set equal = [] %}
-    {% for value in built_in.key_values(expressions) %}{% do equal.append('wanted._key_' ~ loop.index ~ ' = ' ~ value) %}{% endfor %}
+    {% for value in expressions %}{% do equal.append('wanted._key_' ~ loop.index ~ ' = ' ~ value) %}{% endfor %}
     {{ return('exists (select 1 from ' ~ keys ~ ' as wanted where ' ~ equal | join(' and ') ~ ')') }}
 {% endmacro %}
 
@@ -67,7 +57,7 @@
             {% do rows.append(built_in.visited_relation(plan, visit) ~ ' as scoped where ' ~ condition) %}
         {% endfor %}
         {% for link in (visit.links if rows else []) %}
-            {% set keys = built_in.distinct_keys(built_in.key_values(link.own), rows) %}
+            {% set keys = built_in.distinct_keys(link.own, rows) %}
             {% if link.parent is none %}
                 {% do scope.append('(' ~ keys ~ ')') %}
             {% else %}
@@ -77,7 +67,7 @@
         {% endfor %}
     {% endfor %}
     {# The table's own columns give the keys their types, also if no logged row reaches the scope. #}
-    {% set typed = built_in.distinct_keys(built_in.key_values(plan.proof.key), [this ~ ' where false']) %}
+    {% set typed = built_in.distinct_keys(plan.proof.key, [this ~ ' where false']) %}
     {{ return('select distinct * from (' ~ (['(' ~ typed ~ ')'] + scope) | join('\nunion all\n') ~ ') as touched') }}
 {% endmacro %}
 
@@ -89,10 +79,10 @@
         {% set place, tests = loop.index0, [] %}
         {% for link in visit.links %}
             {% if link.parent is none %}
-                {% do tests.append(built_in.has_values(built_in.key_values(link.own), scope)) %}
+                {% do tests.append(built_in.has_values(link.own, scope)) %}
             {% else %}
                 {% set rows = built_in.visited_relation(plan, visits[link.parent]) ~ ' as scoped where ' ~ conditions[link.parent] %}
-                {% set keys = built_in.distinct_keys(built_in.key_values(link.theirs), [rows]) %}
+                {% set keys = built_in.distinct_keys(link.theirs, [rows]) %}
                 {% set wanted = built_in.work_table(script, 'wanted_%d_%d' | format(place, loop.index), keys) %}
                 {% do tests.append(built_in.equals_a_key(link.own, wanted)) %}
             {% endif %}

@@ -55,6 +55,7 @@ class Prover:
             for part in keys.without_aliases(dict(enumerate(window.args.get("partition_by") or []))).values():
                 used = {column.name for column in part.find_all(exp.Column)}
                 is_computed = not isinstance(part, exp.Column) and keys.is_row_wise(part, select.dialect)
+                is_computed = is_computed and not keys.can_fail(part, select.dialect)
                 if is_computed and set() < used <= names and not part.is_type(*exp.DataType.FLOAT_TYPES):
                     self._keys[shown(part, select.dialect).strip("`")] = part
 
@@ -63,9 +64,7 @@ class Prover:
             if column not in self._keys:
                 raise NotAKey(f"`{column}` is not a column of its result that can be a key")
         parts = [self._keys[column] for column in scope]
-        return Proof(
-            scope, [part.sql(self._dialect, comments=False) for part in parts], self._tracer.prove(parts)
-        )
+        return Proof(scope, [keys.as_sql(part, self._dialect) for part in parts], self._tracer.prove(parts))
 
     def _single_columns(self) -> list[Proof]:
         proofs, failures = [], list[Unproven]()

@@ -22,7 +22,7 @@ _CLOCK_CLASSES = ("Current", "Local", "Utc", "Rand", "Uuid", "Session", "Systime
 _DUCKDB_CLOCKS = ("now", "today", "transaction_timestamp", "txid_current", "getvariable", "getenv")
 # BigQuery's scalar functions for which sqlglot has no class.
 _BIGQUERY_SCALARS = {
-    *("bool", "byte_length", "char_length", "character_length", "error", "iferror", "iserror", "nulliferror"),
+    *("bool", "byte_length", "char_length", "character_length", "error"),
     *("int64", "float64", "string", "lax_string", "octet_length", "regexp_substr", "to_base32", "to_base64"),
 }
 

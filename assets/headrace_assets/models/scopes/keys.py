@@ -12,6 +12,12 @@ Key = Mapping[int, exp.Expr]
 Equality = tuple[exp.Expr, exp.Expr, bool]
 _NEEDS_OTHER_ROWS = (exp.Window, exp.Query, exp.Explode, exp.Unnest, exp.Lambda, exp.Star, exp.Collate)
 _KEEP_NULL = (exp.Cast, exp.Lower, exp.Upper, exp.Paren, exp.TimestampTrunc, exp.Date)
+# BigQuery has no `try`, so there a key may call only functions that cannot fail. A cast has a safe form.
+_NEVER_FAIL = (
+    *(exp.Cast, exp.Coalesce, exp.Nullif, exp.Case, exp.If, exp.Connector, exp.Predicate),
+    *(exp.Lower, exp.Upper, exp.Trim, exp.Concat, exp.DPipe, exp.MD5, exp.MD5Digest, exp.LowerHex),
+    *(exp.Date, exp.DateTrunc, exp.TimestampTrunc, exp.DatetimeTrunc, exp.Extract, exp.Dot, exp.WeekStart),
+)
 _MOST_NODES = 200
 
 
@@ -44,6 +50,28 @@ def is_row_wise(node: exp.Expr, dialect: str) -> bool:
         or (isinstance(part, exp.Func) and kind_of(part, dialect) is not Kind.SCALAR)
         for part in parts
     )
+
+
+def can_fail(node: exp.Expr, dialect: str) -> bool:
+    """A patch works a key out for every row, also for those that the model's `where` leaves out."""
+
+    def is_safe(part: exp.Expr) -> bool:
+        if isinstance(part, exp.Mod):
+            return part.right.is_int and part.right.to_py() > 0  # type: ignore[operator]
+        return isinstance(part, _NEVER_FAIL) or not isinstance(part, exp.Func | exp.Binary | exp.Bracket)
+
+    return dialect == "bigquery" and not all(map(is_safe, node.walk()))
+
+
+def as_sql(node: exp.Expr, dialect: str) -> str:
+    """A part of a key, which is null where it would fail."""
+    if dialect == "duckdb":
+        sql = node.sql(dialect, comments=False)
+        return sql if isinstance(node, exp.Column) else f"try({sql})"
+    safe = exp.Paren(this=node.copy())
+    for cast in reversed(list(safe.find_all(exp.Cast))):
+        cast.replace(exp.TryCast(**cast.args))
+    return (safe.this if isinstance(node, exp.Column) else safe).sql(dialect, comments=False)
 
 
 def keeps_null(node: exp.Expr) -> bool:

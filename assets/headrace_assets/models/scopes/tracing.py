@@ -99,9 +99,6 @@ class Tracer:
                 raise
             return Reach()
 
-    def _sql(self, part: exp.Expr) -> str:
-        return part.sql(self._dialect, comments=False)
-
     def _table(self, name: str, key: Key, demand: Demand) -> Reach:
         columns = {column.lower() for column in self._tables[name].columns()}
 
@@ -110,6 +107,7 @@ class Tracer:
                 place: part
                 for place, part in key.items()
                 if all(column.name.lower() in columns for column in part.find_all(exp.Column))
+                and not keys.can_fail(part, self._dialect)
             }
 
         links = []
@@ -118,7 +116,8 @@ class Tracer:
             if not keys.has_columns(shared) or (not origin.visit and len(shared) < len(origin.key)):
                 raise NotAKey(f"the key cannot be worked out from the rows of {self._tables[name].label}")
             own, theirs = (
-                tuple(self._sql(side[place]) for place in sorted(shared)) for side in (key, origin.key)
+                tuple(keys.as_sql(side[place], self._dialect) for place in sorted(shared))
+                for side in (key, origin.key)
             )
             links.append(Link(origin.visit, own, theirs if origin.visit else ()))
         found = name, tuple(dict.fromkeys(links))
