@@ -7,6 +7,7 @@ import pytest
 
 from headrace_assets import stages
 from headrace_assets.lake.backlog import failing_jobs
+from headrace_assets.raw.daily_counts import note_daily_counts
 from support.projects import ingest, load, view
 
 BROKEN = b'{"messageId": "cut sho'
@@ -116,3 +117,30 @@ def test_a_source_can_have_its_own_pace(sandbox, watch):
         sandbox.land(f"{source}/sg/{day(5)}/a.jsonl", {"_id": "1"})
     take_in(sandbox)
     assert watch.titles() == ["Stale: raw/profiles/sg"]
+
+
+def test_unusual_days_are_announced_until_late_files_mend_them(sandbox, watch):
+    def deliver(age, rows, name="a", **fields):
+        users = ({"_id": f"{name}{n}", "status": "active"} | fields for n in range(rows))
+        sandbox.land(f"users/sg/{day(age)}/{name}.jsonl", *users)
+
+    def take_in_and_count():
+        project = sandbox.project
+        ingest(project)
+        jobs, rows = load(project).jobs, project.warehouse.count_by_day("raw", "users_sg", "_delivered_on")
+        users = project.config.sources["users"]
+        note_daily_counts(project.ledger, project.warehouse, ("users", "sg"), users, rows, jobs)
+
+    for age in range(28):
+        deliver(age, 100 if age == 2 else 200, status="" if age == 3 else "active")
+    take_in_and_count()
+    volume, filled = watch.tick()
+    assert (volume.title, filled.title) == (
+        "Failed: volume of raw/users/sg",
+        "Failed: columns of raw/users/sg",
+    )
+    assert volume.cause.startswith(f"{day(2)} has 100 rows") and watch.tick() == []
+
+    deliver(2, 100, "late")
+    take_in_and_count()
+    assert watch.titles() == ["Recovered: volume of raw/users/sg"]
