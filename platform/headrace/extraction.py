@@ -4,7 +4,7 @@ import time
 
 from headrace.run_configs import EXTRACT_JOB
 from headrace_assets import stages
-from headrace_assets.extract.extracting import Extractor, survey
+from headrace_assets.extract.extracting import Extractor, blocked_feeds, survey
 from headrace_assets.extract.feeds import AUDIT, Feed, feeds, health_of
 from headrace_assets.extract.slots import move_slots_on
 from headrace_assets.lake.extracted import ExtractedPages
@@ -38,12 +38,12 @@ def _extract_here(due: list[Extractor]) -> None:
 def take_changes(project: Project, *, recorded: bool) -> list[str]:
     """Returns what is wrong with each feed. The others are done all the same."""
     ledger, live, problems = project.ledger, feeds(project.config), []
-    due = list(survey(stages.extractors(project), on_schedule=False))
+    due = survey(stages.extractors(project), on_schedule=False)
     if due and recorded:
         problems += _extract_in_a_run(project, [extractor.feed for extractor in due])
     else:
-        _extract_here(due)
-    move_slots_on(live, ledger)
+        _extract_here(list(due))
+    move_slots_on(live, ledger, blocked_feeds(due))
     for feed in live:
         error = health_of(ledger, feed).error
         audited = AUDIT.of(feed.name).read(ledger).problems

@@ -1,13 +1,13 @@
 """The extractor on two real shards behind mongos, and on a replica set of three whose primary dies."""
 
 import itertools
-import json
 
 import pytest
 
 from headrace_assets.extract import pages
 from headrace_assets.lake.extracted import ExtractedPages
 from support.mongodb import Cluster, until
+from support.released import SECOND_RELEASE, released_command
 
 
 def after_pages(monkeypatch, count, action):
@@ -25,7 +25,8 @@ def after_pages(monkeypatch, count, action):
 def test_two_uneven_shards_arrive_whole_and_a_released_snapshot_is_taken_again(
     make_shop, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(pages, "PAGE_BYTES", 40_000)
+    # Unsorted, a page would end inside the small shard's documents, far ahead of the large one's.
+    monkeypatch.setattr(pages, "PAGE_BYTES", 20_000)
     with Cluster(tmp_path / "cluster", 1, 1) as cluster:
         shop, command = make_shop(cluster), cluster.admin.admin.command
         command("shardCollection", "shop_sg.items", key={"region": 1})
@@ -35,27 +36,22 @@ def test_two_uneven_shards_arrive_whole_and_a_released_snapshot_is_taken_again(
         ids = [*range(4000), *(f"text{number}" for number in range(1000))]
         shop.items.insert_many({"_id": key, "region": int(n % 5 == 0), "n": n} for n, key in enumerate(ids))
 
+        (code := tmp_path / "code").mkdir()
+        released_command(code, shop.sandbox, SECOND_RELEASE)("ingest")
+        assert shop.work(on_schedule=True) == ["SNAPSHOT"]
+
         after_pages(monkeypatch, 2, lambda: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             shop.extract()
         shop.assert_mirrored()
-        assert (len(shop.table()), shop.said) == (5000, [])
+        assert len(shop.table()) == 5000
+        assert shop.causes() == ["its snapshot through mongos may have skipped documents"]
 
         for key in range(10):  # Each moves to the other shard, in both directions.
             shop.items.update_one(
                 {"_id": key, "region": int(key % 5 == 0)}, {"$set": {"region": int(key % 5 != 0)}}
             )
         shop.items.delete_one({"_id": 11})
-        shop.assert_mirrored()
-
-        # A released checkpoint has the same identity, and no `parts`.
-        ledger = shop.project.ledger
-        checkpoint = json.loads(ledger.note("extract/items/sg"))
-        del checkpoint["parts"], checkpoint["slot"]
-        ledger.set_note("extract/items/sg", json.dumps(checkpoint))
-        assert shop.work(on_schedule=True) == ["SNAPSHOT"]
-        assert shop.extract() == 4999
-        assert shop.causes() == ["its snapshot through mongos may have skipped documents"]
         shop.assert_mirrored()
 
 

@@ -28,7 +28,7 @@ def test_from_a_url_to_revenue_and_an_erasure(shop):
     shop.sql("create publication headrace for table public.orders")
     drafted = yaml.safe_load((sandbox.root / "headrace.yaml").read_text())["sources"]
     drafted["transactions"]["columns"] = {"amount": {"from": "total"}}
-    sandbox.configure(sources=drafted, analytics={"marts": NO_ANALYTICS})
+    sandbox.configure(sources=drafted, marts=NO_ANALYTICS)
     sandbox.land("events/sg/2026-03-02/a.jsonl", view("v", "10:00", properties={"order_id": "1"}))
 
     sandbox.cli("ingest")

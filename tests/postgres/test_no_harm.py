@@ -1,13 +1,17 @@
 """Headrace is a guest in the application's database: publications, slots, rights and the password."""
 
+from contextlib import closing
+
+import psycopg2
 import pytest
-from dagster import build_sensor_context
+from dagster import AssetKey, DagsterInstance, build_sensor_context
 
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.lag import watch_lag
+from headrace.sensors.databases import database_tick
 from headrace_assets.extract.feeds import HEALTH, FeedHealth
 from headrace_resources.errors import UsageError
-from headrace_resources.postgres import slot
+from headrace_resources.postgres import connection, slot
 from support.postgres import READER_PASSWORD
 
 NOISE = "insert into noise select repeat('x', 1000) from generate_series(1, 5000)"
@@ -80,6 +84,29 @@ def test_tables_share_a_slot_and_one_reading_and_it_moves_on_while_they_are_idle
     shop.sql(f"grant select on others to {shop.database.reader}")
     shop.assert_mirrored(table="others")
     assert "the slot is past" in shop.causes()[0]
+
+
+def test_a_long_outage_costs_no_snapshot(shop):
+    shop.make_items()
+    shop.assert_mirrored()
+    shop.sql("delete from items where id = 1")
+    HEALTH.of("extract/items/sg").write(shop.project.ledger, FeedHealth(current_at=0, error="cannot connect"))
+    with DagsterInstance.ephemeral() as instance:
+        context = build_sensor_context(instance=instance)
+        assert database_tick(
+            shop.project, context, {AssetKey(["extract", "items", "sg"])}, "postgres"
+        ).run_requests
+    shop.assert_mirrored()
+    assert shop.said == []
+
+
+def test_a_new_slot_gives_up_on_a_transaction_that_stays_open(shop, monkeypatch):
+    shop.make_items()
+    monkeypatch.setattr(connection, "_PREAMBLE", connection._PREAMBLE.replace("30s", "100ms"))
+    with closing(psycopg2.connect(shop.database.owner_url)) as slow:
+        slow.cursor().execute("create table other (n int)")
+        assert "must wait for the server's open transactions" in shop.take_changes()[0]
+    shop.assert_mirrored()
 
 
 def test_the_log_that_a_slot_holds_is_alerted_on_and_doctor_wants_a_cap(shop):

@@ -1,5 +1,7 @@
 """Changes that the stream does not carry. Each takes a new snapshot and says why, or fails and says why."""
 
+import shutil
+
 import pytest
 
 from headrace_assets.extract.feeds import CHECKPOINT
@@ -167,3 +169,17 @@ def test_what_would_hide_rows_fails_and_keeps_the_rows(shop):
         assert len(shop.table()) == 5
         shop.sql(mending)
         shop.assert_mirrored()
+
+
+def test_a_whole_backup_that_is_put_back_catches_up(shop):
+    """Each command is a process of its own, so that none has the ledger open while it is copied."""
+    data, backup = shop.sandbox.root / "data", shop.sandbox.root / "backup"
+    shop.make_items()
+    shop.sandbox.cli("ingest")
+    shutil.copytree(data, backup)
+    shop.sql("delete from items where id = 1")
+    shop.sandbox.cli("ingest")
+    shutil.rmtree(data)
+    backup.rename(data)
+    shop.assert_mirrored()
+    assert "as after a restored ledger" in shop.causes()[0]

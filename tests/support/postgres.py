@@ -50,15 +50,18 @@ class Database:
         self.port, self.name, self.reader = port, name, f"{name}_reader"
         self.owner_url = f"postgresql://dagster:{PASSWORD}@127.0.0.1:{port}/{name}"
         self.url = f"postgresql://{self.reader}:{READER_PASSWORD}@127.0.0.1:{port}/{name}"
-        with closing(psycopg2.connect(self.owner_url, dbname="dagster")) as first:
-            first.autocommit = True
-            first.cursor().execute(f"create database {name} template template0 encoding 'UTF8' locale 'C'")
+        self._from_outside(f"create database {name} template template0 encoding 'UTF8' locale 'C'")
         self._connection = psycopg2.connect(self.owner_url)
         self._connection.autocommit = True
         self.sql(
             f"create role {self.reader} login replication password '{READER_PASSWORD}'",
             f"alter default privileges grant select on tables to {self.reader}",
         )
+
+    def _from_outside(self, statement):
+        with closing(psycopg2.connect(self.owner_url, dbname="dagster")) as connection:
+            connection.autocommit = True
+            connection.cursor().execute(statement)
 
     def sql(self, *statements):
         """Each is a transaction. Returns the last one's rows."""
@@ -92,3 +95,4 @@ class Database:
     def close(self):
         self.drop_slots()
         self._connection.close()
+        self._from_outside(f"drop database {self.name} with (force)")

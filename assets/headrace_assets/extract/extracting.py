@@ -7,7 +7,7 @@ delivered again. A page reaches the ledger before its checkpoint, so a kill only
 import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from enum import Enum, auto
 from typing import Any
@@ -124,10 +124,12 @@ class Extractor:
     def _read_snapshot_for_a_while(self, reader: Reader) -> bool:
         """Returns whether it reached the end."""
         deadline = time.monotonic() + CATCH_UP_SECONDS
-        for page in reader.snapshot(self._place.landmarks):
-            self._deliver(page.records, landmarks=page.landmarks)
-            if time.monotonic() >= deadline:
-                return False
+        # What a reader has read ahead is dropped here, so no page is older than the changes before it.
+        with closing(reader.snapshot(self._place.landmarks)) as snapshot:
+            for page in snapshot:
+                self._deliver(page.records, landmarks=page.landmarks)
+                if time.monotonic() >= deadline:
+                    return False
         return True
 
     def _follow(self, reader: Reader, as_of: float) -> float:
@@ -256,3 +258,7 @@ def survey(extractors: list[Extractor], *, on_schedule: bool) -> dict[Extractor,
     return {
         extractor: work for extractor, work in zip(extractors, found, strict=True) if work is not Work.NONE
     }
+
+
+def blocked_feeds(due: dict[Extractor, Work]) -> list[Feed]:
+    return [extractor.feed for extractor, work in due.items() if work is Work.BLOCKED]

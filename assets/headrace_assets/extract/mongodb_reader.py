@@ -1,6 +1,6 @@
 """Cuts a collection's snapshot and change stream into pages of BSON, each with the place to go on from."""
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager
 from typing import Any, cast
 
@@ -59,7 +59,7 @@ class MongoReader:
                         break
         return page
 
-    def snapshot(self, landmarks: tuple[str, ...]) -> Iterator[SnapshotPage]:
+    def snapshot(self, landmarks: tuple[str, ...]) -> Generator[SnapshotPage, None, None]:
         if self._last is None or _landmark(self._last) not in landmarks:
             ids = self._collection.ids() if landmarks else ()
             self._last = next((found for found in ids if _landmark(found) in landmarks), None)

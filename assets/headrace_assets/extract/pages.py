@@ -1,6 +1,6 @@
 """Pages of records: what a database's reader gives the extractor, and what the extractor gives the lake."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Protocol
 from zlib import crc32
@@ -45,8 +45,8 @@ class Reader(Protocol):
     def skip_if_idle(self, at: int, seen: int, as_of: float) -> ChangePage | None:
         """An empty page with the stream's present place, or None if there may be changes."""
 
-    def snapshot(self, landmarks: tuple[str, ...]) -> Iterator[SnapshotPage]:
-        """In key order, from one of the landmarks on. No record is read before this call."""
+    def snapshot(self, landmarks: tuple[str, ...]) -> Generator[SnapshotPage, None, None]:
+        """In key order, from one of the landmarks on. Close it before any other call."""
 
     def records(self) -> Iterator[bytes]:
         """Every record, in one go, for what has no stream."""

@@ -5,12 +5,14 @@ unchanged values, generated columns and changed keys need no handling of their o
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 from headrace_assets.extract import pages
 from headrace_assets.extract.feeds import Feed
-from headrace_assets.extract.pages import LANDMARKS, ChangePage, SnapshotPage
+from headrace_assets.extract.pages import LANDMARKS, ChangePage, Page, SnapshotPage
 from headrace_assets.extract.slots import own_slot_name
 from headrace_resources.config.live import PostgresSettings
 from headrace_resources.databases import Description
@@ -30,7 +32,7 @@ from headrace_resources.postgres.rows import REPEATED, RowKey, TableRows
 from headrace_resources.postgres.slot import Slot, read_server
 
 # The first query of a snapshot shows how large the rows are. The later ones each fill a page.
-FIRST_ROWS = 1000
+_FIRST_ROWS = 1000
 KEYS_IN_A_QUERY = 50_000
 # With more log than this to go through, a look leaves the reading to a run.
 _LOOK_BYTES = 2**28
@@ -92,20 +94,30 @@ class PostgresReader:
         row = json.loads(line, parse_int=str, parse_float=str)
         return [str(row[name]) for name in self._key]
 
-    def snapshot(self, landmarks: tuple[str, ...]) -> Iterator[SnapshotPage]:
-        if self._last is None or digest(self._last) not in landmarks:
-            keys = map(self._key_of, self._rows.keys() if landmarks else ())
-            self._last = next((key for key in keys if digest(key) in landmarks), None)
-        limit = FIRST_ROWS
+    def _pages_after(self, last: RowKey | None) -> Iterator[Page]:
+        limit = _FIRST_ROWS
         while True:
             rows = size = 0
-            for page in self._rows.after(self._last, limit, pages.PAGE_BYTES):
-                ending = [self._key_of(line) for line in page[-LANDMARKS:]]
-                self._last, rows, size = ending[-1], rows + len(page), size + sum(map(len, page))
-                yield SnapshotPage(page, tuple(map(digest, ending)))
+            for page in self._rows.after(last, limit, pages.PAGE_BYTES):
+                last, rows, size = self._key_of(page[-1]), rows + len(page), size + sum(map(len, page))
+                yield page
             if rows < limit:
                 return
             limit = max(int(0.9 * pages.PAGE_BYTES * rows / size), 1)
+
+    def snapshot(self, landmarks: tuple[str, ...]) -> Generator[SnapshotPage, None, None]:
+        """The server reads the next page while the lake types this one."""
+        if self._last is None or digest(self._last) not in landmarks:
+            keys = map(self._key_of, self._rows.keys() if landmarks else ())
+            self._last = next((key for key in keys if digest(key) in landmarks), None)
+        read_page = partial(next, self._pages_after(self._last), Page())
+        with ThreadPoolExecutor(1) as ahead:
+            upcoming = ahead.submit(read_page)
+            while page := upcoming.result():
+                upcoming = ahead.submit(read_page)
+                ending = [self._key_of(line) for line in page[-LANDMARKS:]]
+                self._last = ending[-1]
+                yield SnapshotPage(page, tuple(map(digest, ending)))
 
     def begin_stream(self) -> ChangePage:
         return ChangePage([], *self._slot.begin(self._members))

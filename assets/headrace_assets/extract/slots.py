@@ -4,6 +4,7 @@ The tables of one database share a slot, so it can move only as far as the slowe
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:  # Most projects never need the driver.
 # The `url` setting that leads to each slot, by the slot's name. It is written under the writer lock.
 SLOTS = Note("slots", dict[str, str], default=dict)
 HELD_BYTES = Note("slot:{}:held", int, default=int)
-# A feed that has failed for longer stops holding the slot back, and takes a new snapshot once it is mended.
+# A blocked feed that is further behind lets go of the slot, and takes a new snapshot once it is mended.
 _HOLD_SECONDS = 3600
 
 
@@ -48,20 +49,17 @@ def feeds_by_slot(feeds: list[Feed], ledger: Ledger) -> dict[str, list[Feed]]:
     return dict(found)
 
 
-def _holds_its_slot(feed: Feed, ledger: Ledger) -> bool:
-    health = health_of(ledger, feed)
-    return not health.error or health.lag_seconds < _HOLD_SECONDS
+def move_slots_on(feeds: list[Feed], ledger: Ledger, blocked: Collection[Feed] = ()) -> None:
+    """Give it all the project's feeds, and those that a look has just found blocked.
 
-
-def move_slots_on(feeds: list[Feed], ledger: Ledger) -> None:
-    """Give it all the project's feeds. It also notes how much of the server's log each slot holds."""
+    It also notes how much of the server's log each slot holds.
+    """
+    given_up = {feed.name for feed in blocked if health_of(ledger, feed).lag_seconds > _HOLD_SECONDS}
     for name, sharing in feeds_by_slot(feeds, ledger).items():
         from headrace_resources.postgres.connection import connected
         from headrace_resources.postgres.slot import Slot
 
-        places = [
-            CHECKPOINT.of(feed.name).read(ledger).at for feed in sharing if _holds_its_slot(feed, ledger)
-        ]
+        places = [CHECKPOINT.of(feed.name).read(ledger).at for feed in sharing if feed.name not in given_up]
         [url, *_] = (feed.settings.url for feed in sharing if isinstance(feed.settings, PostgresSettings))
         # The feeds' own health has the error of a server that is down.
         with suppress(HeadraceError), connected(url) as connection:

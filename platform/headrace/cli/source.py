@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from headrace.cli._common import ProjectOption, say, warn
-from headrace.drafting import add_source
+from headrace.drafting import add_source, landing_folder
 from headrace_assets.extract import slots
 from headrace_assets.extract.feeds import feeds
 from headrace_resources.errors import HeadraceError, UsageError, in_full
@@ -52,19 +52,13 @@ def add(
         added = add_from(Path(sample))
     else:
         raise UsageError(f"there is no file {sample.rpartition('@')[2] if '://' in sample else sample}")
-    say(
-        f"Added to {CONFIG_FILE}; check it:\n\n{added.entry}"
-        if added.entry
-        else f"{name} needs no settings for it."
-    )
+    say(added.summary)
     for doubt in added.doubts:
         warn(doubt)
     if variable:
         say(f"Export the database's URL, without any collection, as {variable}; then `headrace run`.")
         return
-    countries = list(found.config.countries)
-    country = countries[0] if len(countries) == 1 else "<country>"
-    say(f"Put its files in {found.landing.url}/{name}/{country}/<YYYY-MM-DD>/, then `headrace run`.")
+    say(f"Put its files in {found.landing.url}/{landing_folder(found.config, name)}, then `headrace run`.")
 
 
 @app.command()

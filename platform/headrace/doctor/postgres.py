@@ -18,8 +18,6 @@ def table_problems(settings: PostgresSettings, own_slot: str) -> Iterator[str]:
     """`own_slot` is empty for a table that has no stream."""
     with connected(settings.url) as connection:
         table, server = read_table(connection, settings.table), read_server(connection)
-        # Row security and missing rights show only when the table is read.
-        connection.query(f"select from {table.name} limit 1")
         if connection.value("select has_table_privilege(%s, 'insert, update, delete, truncate')", table.oid):
             yield f"its user may also change {table.name}; give one that can only select"
         if settings.stream and table.is_in_the_log and not own_slot:

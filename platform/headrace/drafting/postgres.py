@@ -121,4 +121,5 @@ def add_table(project: Project, name: str, url: str, table_name: str) -> Added:
         source, doubts = source | mapped, doubts + unfilled
     else:
         source |= _own_source(name, table, key)
-    return Added(write_source(project.root / CONFIG_FILE, project.environment, name, source), doubts)
+    entry = write_source(project.root / CONFIG_FILE, project.environment, name, source)
+    return Added(entry, doubts, f"Added to {CONFIG_FILE}; check it:\n\n{entry}")

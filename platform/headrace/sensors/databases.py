@@ -18,7 +18,7 @@ from headrace.run_configs import EXTRACT_JOB
 from headrace.runs import FINISHED, UNFINISHED, own_runs
 from headrace_assets import stages
 from headrace_assets.extract.assets import feed_checks
-from headrace_assets.extract.extracting import Work, survey
+from headrace_assets.extract.extracting import Work, blocked_feeds, survey
 from headrace_assets.extract.feeds import feeds, health_of
 from headrace_assets.extract.slots import move_slots_on
 from headrace_resources.project import Project
@@ -53,7 +53,8 @@ def database_tick(
         if (key := AssetKey(found.feed.key)) in loaded and found.feed.settings.kind == kind
     }
     due = survey([found for key, found in extractors.items() if key not in taken], on_schedule=True)
-    move_slots_on([feed for feed in feeds(project.config) if feed.settings.kind == kind], project.ledger)
+    of_kind = [feed for feed in feeds(project.config) if feed.settings.kind == kind]
+    move_slots_on(of_kind, project.ledger, blocked_feeds(due))
     # One run of each kind at a time, so that changes do not wait for a snapshot's end.
     requests = [
         RunRequest(asset_selection=keys, asset_check_keys=[], tags={_WORK: work.name.lower()})

@@ -153,6 +153,7 @@ def read_table(connection: Connection, name: str) -> Table:
     )
     if not table.readable_columns:
         raise HeadraceError(f"its user may not read {full_name}; grant select on it")
+    connection.query(f"select from {full_name} limit 0")  # It fails if row security would hide rows.
     return table
 
 
