@@ -28,7 +28,7 @@ def trial(emulator, tmp_path_factory):
     naming = f"{{% macro generate_schema_name(custom, node) %}}{sandbox.dataset}{{% endmacro %}}"
     sandbox.write({"macros/naming.sql": naming})
     with emulator.recording() as sandbox.jobs:
-        sandbox.wrong, sandbox.builds = run_trial(sandbox, seed=3, models=SHAPES, waves=2)
+        sandbox.wrong, sandbox.builds = run_trial(sandbox, seed=5, models=SHAPES, waves=2)
     return sandbox
 
 

@@ -161,7 +161,11 @@ class Analyzer:
         """Raises ServerError, with the statement as a note, at the first that BigQuery would refuse."""
         statements = []
         for job in jobs:
-            if "load" in job:
+            if "load" in job and "uploaded" not in job:  # A dbt seed.
+                target, fields = job["load"]["destinationTable"], job["load"]["schema"]["fields"]
+                columns = {field["name"]: field["type"].upper() for field in fields}
+                self.tables[target["datasetId"], target["tableId"]] = Stored(columns)
+            elif "load" in job:
                 target = job["load"]["destinationTable"]
                 columns = {name: _FROM_PARQUET[kind] for name, kind in job["uploaded"].items()}
                 self.tables[target["datasetId"], target["tableId"]] = Stored(
@@ -186,6 +190,14 @@ class Analyzer:
             self.tables[("", *node.parent.parent.name_path)[-2:]] = (
                 tables[copied.groups()] if copied else _created(node)
             )
+        view = response.resolved_statement.resolved_create_statement_node.resolved_create_view_base_node
+        if view.WhichOneof("node"):
+            defined = view.resolved_create_view_stmt_node.parent
+            columns = {
+                output.name: types.TypeKind(output.column.type.type_kind).name.removeprefix("TYPE_")
+                for output in defined.output_column_list
+            }
+            self.tables[tuple(defined.parent.name_path[-2:])] = Stored(columns)
         return Statement(sql, labels, tables, rows)
 
 
