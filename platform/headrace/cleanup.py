@@ -33,7 +33,7 @@ def _later_materializations(instance: DagsterInstance, run_id: str) -> Iterator[
 
 
 def delete_old_runs(instance: DagsterInstance, before: datetime) -> int:
-    """Keeps a run that is a partition's latest, because the partition would show as missing without it."""
+    """Returns how many runs went. A partition's latest run stays, or the partition would show as missing."""
     deleted = 0
     for record in own_runs(instance, RunsFilter(statuses=FINISHED, updated_before=before)):
         run_id = record.dagster_run.run_id

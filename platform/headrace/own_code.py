@@ -55,7 +55,7 @@ def _load(file: Path, known: set[int]) -> Definitions:
 
 
 def _identity(item: object) -> int:
-    """Dagster's loader copies assets, but not their ops."""
+    """The same for each copy of a definition. Dagster's loader copies assets, but not their ops."""
     return id(item.node_def if isinstance(item, AssetsDefinition) and item.is_executable else item)
 
 

@@ -155,7 +155,7 @@ def _redact_table(database: sql.Connection, name: str, redactor: Redactor, own: 
 
 
 def _wait_for_ticks(database: sql.Connection) -> None:
-    """A sensor that is running now will write back the cursor that it read."""
+    """Waits for the sensors that are running now, because each will write back the cursor that it read."""
     last = database.scalar(sql.text("select max(id) from job_ticks"))
     running = sql.text("select count(*) from job_ticks where status = 'STARTED' and id <= :last")
     deadline = time.monotonic() + _LONGEST_TICK_SECONDS

@@ -29,7 +29,7 @@ _BEFORE_START = [DagsterRunStatus.NOT_STARTED, DagsterRunStatus.STARTING]
 
 
 def job_label(run: DagsterRun) -> str:
-    """Dagster's own job for assets that are materialized from the UI is named __ASSET_JOB."""
+    """The job's name for people. Dagster runs assets that are picked in the UI as __ASSET_JOB."""
     return "materialize" if run.job_name.startswith("__") else run.job_name
 
 

@@ -55,7 +55,7 @@ def _checks(
 
 
 def _quiet_days(instance: DagsterInstance, key: AssetKey, days: list[str]) -> list[AssetMaterialization]:
-    """A table that is up to date is so on every day. For speed, runs record only the days with rows."""
+    """Events for the days of an up-to-date table that no run recorded, because they have no rows."""
     missing = sorted(set(days) - instance.get_materialized_partitions(key))
     # The asset's page reads the table's figures from its newest event.
     latest = instance.get_latest_materialization_event(key) if missing else None

@@ -20,7 +20,7 @@ def loaded_keys(pipeline: Definitions) -> set[AssetKey]:
 
 
 def update_request(project: Project, loaded: set[AssetKey], pending: list[Job]) -> RunRequest | None:
-    """None if nothing is due. The definitions that are `loaded` may be older than the project."""
+    """A request for the assets that are due, or None. The `loaded` assets may be older than the project."""
     graph = last_good_graph(dbt := stages.dbt_project(project))
     try:
         due = stages.due_assets(project, dbt, graph, pending, wait=False)
