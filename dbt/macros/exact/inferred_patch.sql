@@ -19,18 +19,24 @@
         union all
         select *, -1 from ({{ rows[-1] }}) as old_rows
     {% endset %}
-    {{ return(built_in.replace_differing(script, plan, both)) }}
+    {{ return(built_in.replace_differing(script, plan, both, scope=plan.proof.key)) }}
 {% endmacro %}
 
 
 {% macro visited_relation(plan, visit) %}{{ return(graph.nodes[plan.proof.tables[visit.table]].relation_name) }}{% endmacro %}
 
 
-{# A select of the distinct keys in some tables, as the columns that `has_values` and `equals_a_key` read. #}
-{% macro distinct_keys(expressions, tables) %}
-    {% set named, selects = [], [] %}
+{# The columns that `has_values` and `equals_a_key` read. #}
+{% macro as_keys(expressions) %}
+    {% set named = [] %}
     {% for value in expressions %}{% do named.append(value ~ ' as _key_' ~ loop.index) %}{% endfor %}
-    {% for rows in tables %}{% do selects.append('select ' ~ named | join(', ') ~ ' from ' ~ rows) %}{% endfor %}
+    {{ return(named | join(', ')) }}
+{% endmacro %}
+
+
+{% macro distinct_keys(expressions, tables) %}
+    {% set selects = [] %}
+    {% for rows in tables %}{% do selects.append('select ' ~ built_in.as_keys(expressions) ~ ' from ' ~ rows) %}{% endfor %}
     {{ return('select distinct * from (' ~ selects | join('\nunion all\n') ~ ') as listed') }}
 {% endmacro %}
 

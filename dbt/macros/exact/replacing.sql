@@ -1,8 +1,11 @@
 {#
     Replaces and logs the keys whose rows differ. `rows` selects some of the model's rows as they should be
     (`_surplus` 1) and as they are (-1). With `only_counts` nothing is written.
+
+    Finding a stored row by its `scope` key is far cheaper than by all of its columns. So with a scope, the table
+    gets all rows of each key that differs, while the log still gets only the rows that differ.
 #}
-{% macro replace_differing(script, plan, rows, is_repair=false, only_counts=false) %}
+{% macro replace_differing(script, plan, rows, is_repair=false, only_counts=false, scope=none) %}
     {% set both = built_in.work_table(script, 'both', rows) %}
     {% if plan.is_keyed_by_row %}
         {% set changes = built_in.differing_rows(script, plan, both) %}
@@ -11,7 +14,12 @@
         {% set is_same = built_in.has_key('scoped', plan.key, same, plan.key) %}
         {% set changes = '(select * from ' ~ both ~ ' as scoped where not ' ~ is_same ~ ')' %}
     {% endif %}
-    {% set writes = [] if only_counts else built_in.writing_changes(script, plan, changes, is_repair) %}
+    {% set written = {'rows': changes, 'key': scope or built_in.quoted_each(plan.key)} %}
+    {% if scope %}
+        {% set differs = built_in.has_values(scope, '(' ~ built_in.distinct_keys(scope, [changes]) ~ ')') %}
+        {% do written.update(rows='(select * from ' ~ both ~ ' as scoped where ' ~ differs ~ ')') %}
+    {% endif %}
+    {% set writes = [] if only_counts else built_in.writing_changes(script, plan, changes, written, is_repair) %}
     {% set outcome = built_in.finish_script(script, plan, changes, writes) %}
     {% set build = built_in.patched_build(plan, 1 if outcome.total else 0, is_repair) %}
     {{ return(dict(outcome, build=dict(build, sound_keys=outcome.sound_keys))) }}
@@ -35,9 +43,8 @@
 
 {# All copies, old and new, of each row that there are now more or fewer of. #}
 {% macro differing_rows(script, plan, both) %}
-    {% set values, named = built_in.groupable(plan.key), [] %}
-    {% for value in values %}{% do named.append(value ~ ' as _key_' ~ loop.index) %}{% endfor %}
-    {% set counted = 'select ' ~ named | join(', ') ~ ' from ' ~ both ~ ' group by all having sum(_surplus) != 0' %}
+    {% set values = built_in.groupable(plan.key) %}
+    {% set counted = 'select ' ~ built_in.as_keys(values) ~ ' from ' ~ both ~ ' group by all having sum(_surplus) != 0' %}
     {% set is_unequal = built_in.has_values(values, built_in.work_table(script, 'unequal', counted)) %}
     {{ return(built_in.work_table(script, 'differing', 'select * from ' ~ both ~ ' as scoped where ' ~ is_unequal)) }}
 {% endmacro %}
@@ -58,18 +65,19 @@
 
 
 {# New keys are only inserted, so no stored day is read for them. #}
-{% macro writing_changes(script, plan, changes, is_repair) %}
+{% macro writing_changes(script, plan, changes, written, is_repair) %}
     {% set day = adapter.quote(plan.day) if plan.day else 'cast(null as date)' %}
-    {% set keys = 'select ' ~ built_in.quoted(plan.key) ~ ', ' ~ day ~ ' as _day from ' ~ changes ~ ' where _surplus < 0' %}
+    {% set key = built_in.as_keys(written.key) if plan.is_keyed_by_row else built_in.quoted(plan.key) %}
+    {% set keys = 'select ' ~ key ~ ', ' ~ day ~ ' as _day from ' ~ written.rows ~ ' where _surplus < 0' %}
     {% set removed = built_in.work_table(script, 'removed', keys) %}
     {# A whole row may have columns that BigQuery cannot compare with `=`. #}
-    {% set piece = built_in.text(built_in.has_key('scoped', plan.key, removed, plan.key)) if plan.is_keyed_by_row
+    {% set piece = built_in.text(built_in.has_values(written.key, removed)) if plan.is_keyed_by_row
         else built_in.has_key_text('scoped', plan.key, removed, plan.key) %}
     {% set days = built_in.on_days_text(plan.day, 0) if plan.day else "case when count(*) > 0 then '' else 'false and ' end" %}
     {% set found = '(select distinct 0 as _place, _day from ' ~ removed ~ ') as days' %}
     {% set writes = [
         'delete from ' ~ this ~ ' as scoped where ' ~ built_in.sql_pieces(script, [days ~ ' || ' ~ piece], found)[0],
-        'insert into ' ~ this ~ ' select ' ~ built_in.all_but(['_surplus']) ~ ' from ' ~ changes ~ ' where _surplus > 0 '
+        'insert into ' ~ this ~ ' select ' ~ built_in.all_but(['_surplus']) ~ ' from ' ~ written.rows ~ ' where _surplus > 0 '
         ~ built_in.in_storage_order(plan),
         'insert into ' ~ built_in.change_log(built_in.own_log_name()) ~ ' select *, ' ~ (plan.last.version + 1) ~ ' from ' ~ changes,
     ] %}
