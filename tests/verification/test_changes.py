@@ -167,10 +167,21 @@ def test_plan_tells_what_is_read_again_rebuilt_patched_and_dropped(shop):
     }
     waiting.unlink()
     sizes.write_text(sql)
+    assert stored(shop) == untouched
+    for name, read in [("ids", "big_orders"), ("ids_again", "ids")]:
+        select = f"select id from {{{{ ref('{read}') }}}}"
+        shop.write({f"models/marts/{name}.sql": "{{ config(materialized='exact') }} " + select})
+    shop.update()
+    untouched, big_orders = stored(shop), sizes.with_name("big_orders.sql")
+    sql = big_orders.read_text()
+    big_orders.write_text(f"{sql} and total < 90")
+    assert actions(shop).items() >= {"marts.ids": "rebuild", "marts.ids_again": "patch"}.items()
+    big_orders.write_text(sql)
     settings = shop.config["sources"]
     shop.configure(sources={"orders": ORDERS | {"columns": ORDERS["columns"] | {"note": "text"}}})
     planned = actions(shop)
-    assert (planned.pop("raw.orders_all"), set(planned.values()), len(planned)) == ("reread", {"rebuild"}, 4)
+    assert (planned["raw.orders_all"], planned["staging.stg_orders"]) == ("reread", "rebuild")
+    assert planned.keys() == {*KEYS, "marts.ids", "marts.ids_again"}
     assert stored(shop) == untouched
     shop.configure(sources=settings)
 

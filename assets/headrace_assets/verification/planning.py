@@ -119,7 +119,10 @@ def _model_step(
     elif result.response.get("code") == "REBUILT":
         action, reason = "rebuild", result.message.removeprefix("rebuilt: ")
     elif result.response.get("code") == "RECOMPUTED":
-        action, reason = "patch", "its whole select runs again; `headrace explain` tells why"
+        action, reason = (
+            "rebuild",
+            f"its whole select runs: {result.message.partition('recomputed whole: ')[2]}",
+        )
     elif is_fed or result.response.get("code") != "IDLE":
         action, reason = "patch", "its inputs may have new or changed rows"
     else:
@@ -160,6 +163,8 @@ def plan(project: Project) -> list[PlannedStep]:
                     step := _model_step(model, results.get(model.id), model.id in fed, outcome, copies)
                 ):
                     steps.append(step)
+                    # An empty table logs no change, so what reads it does not know that it has work.
+                    fed |= graph.with_descendants([model.id])
     gone = sorted(dropped_tables(project, progress))
     return steps + [
         PlannedStep(".".join(table), "drop", "its model, source or country is gone") for table in gone
