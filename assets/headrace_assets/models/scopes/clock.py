@@ -12,6 +12,10 @@ from headrace_assets.models.scopes.selects import Select, qualified
 EVERY_COLUMN = "*"
 
 
+def _names_of(query: exp.Expr) -> list[str]:
+    return query.named_selects if isinstance(query, exp.Query) else []
+
+
 def clock_columns(select: Select, of_inputs: Mapping[str, Collection[str]]) -> set[str]:
     """In lower case. `of_inputs` has those of the input tables, by id."""
     found: dict[int, set[str]] = {}
@@ -40,7 +44,7 @@ def clock_columns(select: Select, of_inputs: Mapping[str, Collection[str]]) -> s
             names = {
                 name.lower()
                 for branch in branches
-                for name, own in zip(query.named_selects, branch.named_selects, strict=False)
+                for name, own in zip(query.named_selects, _names_of(branch), strict=False)
                 if own.lower() in found.get(id(branch), ())
             }
             decides_rows = bool(names and (query.args.get("distinct") or query.args.get("by_name")))

@@ -57,7 +57,7 @@ def can_fail(node: exp.Expr, dialect: str) -> bool:
 
     def is_safe(part: exp.Expr) -> bool:
         if isinstance(part, exp.Mod):
-            return part.right.is_int and part.right.to_py() > 0  # type: ignore[operator]
+            return part.right.is_int and part.right.to_py() > 0
         return isinstance(part, _NEVER_FAIL) or not isinstance(part, exp.Func | exp.Binary | exp.Bracket)
 
     return dialect == "bigquery" and not all(map(is_safe, node.walk()))

@@ -71,7 +71,11 @@ def _patched(proof: Proof, select: Select) -> ScopePlan:
         PlannedVisit(
             table=visit.table,
             links=[
-                PlannedLink(parent=link.parent and places[link.parent], own=link.own, theirs=link.theirs)
+                PlannedLink(
+                    parent=places[link.parent] if link.parent else None,
+                    own=list(link.own),
+                    theirs=list(link.theirs),
+                )
                 for link in visit.links
             ],
         )

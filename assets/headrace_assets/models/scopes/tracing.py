@@ -122,9 +122,11 @@ class Tracer:
             links.append(Link(origin.visit, own, theirs if origin.visit else ()))
         found = name, tuple(dict.fromkeys(links))
         visit = self._visits.setdefault(found, Visit(*found))
-        return Reach(
-            (visit,), lambda wanted: (Origin(visit, own),) if keys.has_columns(own := stored(wanted)) else ()
-        )
+
+        def origins(wanted: Key) -> tuple[Origin, ...]:
+            return (Origin(visit, stored(wanted)),) if keys.has_columns(stored(wanted)) else ()
+
+        return Reach((visit,), origins)
 
     def _query(self, node: exp.Expr, key: Key, demand: Demand, why: str) -> Reach:
         self._steps += 1
