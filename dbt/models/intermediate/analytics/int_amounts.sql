@@ -48,7 +48,8 @@ given as (
 priced as (
     select
         given.*,
-        {{ converted('given.amount', 'given.foreign_currency', 'rates.rate', 'rates.rate_remainder') }} as converted_amount
+        {{ converted('given.amount', 'given.foreign_currency', 'rates.rate', 'rates.rate_remainder') }}
+            as converted_amount
     from given
     left join rates on given.foreign_currency = rates.foreign_currency and given.day = rates.day
 )

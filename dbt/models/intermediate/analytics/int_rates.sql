@@ -8,7 +8,8 @@ with given as (
     select
         date as day,
         {{ tidied('currency') }} as currency,
-        coalesce(nullif({{ tidied(optional_column('exchange_rates', 'base', 'text')) }}, '(not set)'), {{ home }}) as base,
+        coalesce(nullif({{ tidied(optional_column('exchange_rates', 'base', 'text')) }}, '(not set)'), {{ home }})
+            as base,
         coalesce({{ optional_column('exchange_rates', 'per_base', 'boolean') }}, false) as per_base,
         coalesce({{ optional_column('exchange_rates', 'precise_rate', 'float') }}, rate) as quote,
         _delivered_on,
