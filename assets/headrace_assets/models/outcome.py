@@ -19,6 +19,13 @@ def _may_quote_rows(result: NodeResult) -> bool:
     return result.status == "error" and not is_static
 
 
+def _kind_of_error(result: NodeResult) -> str:
+    """DuckDB's errors, which dbt calls runtime errors, start with their kind."""
+    heading, _, cause = result.message.partition("\n")
+    kind = cause.strip().partition(":")[0]
+    return f" ({kind})" if heading.startswith("Runtime Error") and kind.endswith(" Error") else ""
+
+
 @dataclass(frozen=True)
 class Built:
     model: Model
@@ -75,7 +82,8 @@ class Transformed:
             detail = f"{result.failures:,} rows fail. This query shows them:\n{query}"
         elif _may_quote_rows(result):
             name = getattr(test or model, "name", result.node.rpartition(".")[2])
-            detail = f"the warehouse refused it; `headrace run` or `dbt build --select {name}` shows why"
+            how = f"`headrace run` or `dbt build --select {name}` shows why"
+            detail = f"the warehouse refused it{_kind_of_error(result)}; {how}"
         if tested := self.graph.models.get(self.graph.unit_tests.get(result.node, "")):
             return f"unit test {result.node.rpartition('.')[2]} of {tested.label}: {detail}"
         return f"{f'test {test.name}' if test else model.label if model else result.node}: {detail}"
