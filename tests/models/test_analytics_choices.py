@@ -30,7 +30,7 @@ def write_model(sandbox, name, text):
         (None, ""),
         ("pages_daily", "pages_daily int_page_views"),
         ("retention", "retention int_returns_daily int_person_history int_person_days"),
-        ("attribution", "attribution int_amounts int_rates_used int_purchases"),
+        ("attribution", "attribution int_amounts int_rates int_rates_used int_purchases"),
     ],
 )
 def test_a_mart_brings_only_what_it_needs(sandbox, mart, needed):

@@ -17,6 +17,7 @@ PIPES = {
     "dms": TABLE | {"preset": "dms", "header": ["id", "status"]},
     "fivetran": TABLE | {"preset": "fivetran"},
 }
+WHOLE = ("REBUILT", "RECOMPUTED")
 PHONE = "Mozilla/5.0 (Linux; Android 9; CUBOT X19) AppleWebKit/537.36 Chrome/120.0 Mobile Safari/537.36"
 
 
@@ -45,8 +46,8 @@ def sale(id, at, amount=1, currency=None):
 def update(sandbox):
     outcome = sandbox.update()
     return SimpleNamespace(
-        rebuilt={
-            built.model.name for built in outcome.built if built.result.response.get("code") == "REBUILT"
+        done_whole={
+            built.model.name for built in outcome.built if built.result.response.get("code") in WHOLE
         },
         warned={outcome.graph.tests[id].name: rows for id, rows in outcome.samples.items()},
         **{name: dict(sandbox.rows(f"select id, status from staging.stg_{name}")) for name in PIPES},
@@ -116,8 +117,8 @@ def test_a_new_version_of_a_table_removes_the_rows_of_the_old(story):
     assert story.later.singer == {"b": "v10", "c": "v10"}
 
 
-def test_only_a_new_truncate_rebuilds_and_the_tables_equal_a_rebuild(story):
-    assert (story.truncated.rebuilt, story.later.rebuilt) == ({"stg_debezium", "stg_singer"}, set())
+def test_only_a_new_truncate_recomputes_a_table_and_the_tables_equal_a_rebuild(story):
+    assert (story.truncated.done_whole, story.later.done_whole) == ({"stg_debezium", "stg_singer"}, set())
     assert not verify(story.sandbox.project)
 
 

@@ -1,5 +1,5 @@
 {#
-    The model with a source's latest truncate in each country. The staging model reads it whole, and so is rebuilt
+    The model with a source's latest truncate in each country. The staging model reads it whole, and so is recomputed
     when it changes. A truncate with no version has only its position, so that a repeat of it changes nothing.
 #}
 {% macro latest_truncates(name) %}
