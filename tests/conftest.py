@@ -22,3 +22,8 @@ os.environ.update(
 @pytest.fixture
 def sandbox(tmp_path):
     return Sandbox(tmp_path / "project")
+
+
+def pytest_make_parametrize_id(val, argname):
+    """A packed file holds the time, and xdist's workers must all give a test the same name."""
+    return argname if isinstance(val, bytes) and b"\0" in val else None
