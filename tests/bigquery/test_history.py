@@ -8,6 +8,7 @@ from random import Random
 from types import SimpleNamespace
 
 import pytest
+from rich.filesize import decimal
 from zetasql.core.exceptions import ServerError
 
 from support import bigquery
@@ -179,7 +180,16 @@ def test_query_prints_json(story):
 
 
 def test_the_report_shows_bytes_billed(story):
-    assert "Bytes billed by model" in (story.sandbox.root / "report.html").read_text()
+    # Of the story's builds, only the backfill is a Dagster run. Its loads and tests do not count.
+    jobs = Counter(job["labels"].get("node_id") for job in story.jobs["backfill"])
+    model_jobs = sum(jobs[built.model.id.replace(".", "_")] for built in story.outcomes[0].built)
+    due = model_jobs * bigquery.BYTES_PER_JOB
+    page = (story.sandbox.root / "report.html").read_text()
+    assert f"<dt>Bytes billed</dt><dd>{decimal(due)}</dd>" in page
+    [chart] = re.findall(r"(?s)<h3>Bytes billed a day</h3>.*?data-figure='(.*?)'>", page)
+    [days] = json.loads(chart)["data"]
+    assert sum(days["y"]) == due > 0
+    assert "Bytes billed by model" in page
 
 
 def test_no_credential_is_written_down(story):
