@@ -76,6 +76,18 @@ def require_known_format(found: int, place: str, newest: int = FORMAT) -> None:
         raise UsageError(f"{place} has format {found} and this Headrace reads {newest}; upgrade Headrace")
 
 
+def require_current_ledger(ledger: Ledger) -> None:
+    """For a command that only looks, which may be a newer Headrace than the one that runs the environment."""
+    found = _LEDGER_FORMAT.read(ledger)
+    require_known_format(found, f"the ledger {ledger.url}")
+    if found < FORMAT:
+        raise UsageError(
+            f"the ledger {ledger.url} has format {found} and this Headrace reads {FORMAT}. This command "
+            "changes nothing, so it does not upgrade the ledger. Use the release that the environment runs, "
+            "or deploy this one there and let `headrace run` upgrade it"
+        )
+
+
 def migrate_ledger(ledger: Ledger) -> None:
     found = _LEDGER_FORMAT.write_once(ledger, FORMAT)
     require_known_format(found, f"the ledger {ledger.url}")

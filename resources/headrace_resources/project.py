@@ -1,7 +1,7 @@
 """A project folder in one environment, and the way to each thing that it uses."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,7 +14,8 @@ from headrace_resources.lake import LEDGER_ENVIRONMENT, paired
 from headrace_resources.lake_stamps import require_same_age
 from headrace_resources.ledger import Ledger
 from headrace_resources.ledger.sqlite import SqliteLedger
-from headrace_resources.migrations import migrate_ledger
+from headrace_resources.ledger.sqlite_read_only import ReadOnlySqliteLedger
+from headrace_resources.migrations import migrate_ledger, require_current_ledger
 from headrace_resources.stores import Store
 from headrace_resources.stores.folder import FolderStore
 
@@ -31,6 +32,7 @@ class Project:
     root: Path
     environment: str
     config: Config
+    is_read_only: bool = False
 
     @classmethod
     def find(cls, folder: Path | None = None, environment: str | None = None) -> "Project":
@@ -44,6 +46,10 @@ class Project:
         raise UsageError(
             f"no {CONFIG_FILE} in {start}; run `headrace init DIR`, pass --project or set HEADRACE_PROJECT"
         )
+
+    def read_only(self) -> "Project":
+        """The same project, whose ledger and lake are opened without being made, claimed or migrated."""
+        return replace(self, is_read_only=True)
 
     @property
     def work_folder(self) -> Path:
@@ -87,7 +93,15 @@ class Project:
     @cached_property
     def lake_of_any_age(self) -> Store:
         """The lake even if it or the ledger is from an older backup. Only a recovery uses it."""
-        return paired(self.store(self.config.lake), self.ledger, self.environment)
+        store = self.store(self.config.lake)
+        return store if self.is_read_only else paired(store, self.ledger, self.environment)
+
+    def _sqlite_ledger(self, file: Path) -> Ledger:
+        if not self.is_read_only:
+            return SqliteLedger(file)
+        if file.exists() and file.stat().st_size:
+            return ReadOnlySqliteLedger(file)
+        return SqliteLedger(self.work_folder / "empty-ledger.sqlite")  # Nothing has run here yet.
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -100,10 +114,17 @@ class Project:
         elif "://" in place:
             raise UsageError(f"cannot use the ledger {place}; give a file or dynamodb://table")
         else:
-            ledger = SqliteLedger(Path(place))
-        if (owner := LEDGER_ENVIRONMENT.write_once(ledger, self.environment)) != self.environment:
+            ledger = self._sqlite_ledger(Path(place))
+        if self.is_read_only:
+            owner = LEDGER_ENVIRONMENT.find(ledger) or self.environment
+        else:
+            owner = LEDGER_ENVIRONMENT.write_once(ledger, self.environment)
+        if owner != self.environment:
             raise UsageError(f"the ledger {place} belongs to {owner}; give {self.environment} its own ledger")
-        migrate_ledger(ledger)
+        if self.is_read_only:
+            require_current_ledger(ledger)
+        else:
+            migrate_ledger(ledger)
         return ledger
 
     @cached_property

@@ -1,6 +1,7 @@
 import pytest
 
 from support import bigquery
+from support.aws import cloud as cloud
 
 
 @pytest.fixture(scope="module")

@@ -55,7 +55,7 @@ class Trial:
         self.ledger = SqliteLedger(folder / "ledger.sqlite")
         self.ledger.put_many(replace(job, revision=0) for job in jobs)
         PAIRING_ID.write(self.ledger, PAIRING_ID.read(project.ledger))
-        LEDGER_ENVIRONMENT.write(self.ledger, LEDGER_ENVIRONMENT.read(project.ledger))
+        LEDGER_ENVIRONMENT.write(self.ledger, project.environment)
         NEWEST_LOAD.write(self.ledger, NEWEST_LOAD.read(project.ledger))
         add_erased(self.ledger, erased_hashes(project.ledger))
         self.scanner = Scanner(project.config, project.landing, self.ledger)

@@ -65,7 +65,7 @@ def diff(
     project: ProjectOption = None,
 ) -> None:
     """Tell how the tables would differ under this folder's settings and models. It changes none of them."""
-    chosen = Project.find(project)
+    chosen = Project.find(project).read_only()
     with progress("Starting"):
         if chosen.warehouse.kind == "bigquery":
             estimate = bytes_of_rebuilds(planning.plan(chosen))

@@ -23,7 +23,7 @@ def bytes_of_rebuilds(steps: list[planning.PlannedStep]) -> str:
 @app.command()
 def plan(format: ReportFormat = "table", project: ProjectOption = None) -> None:
     """Tell what the next run would read again, rebuild, patch and drop, and why. It changes nothing."""
-    found = Project.find(project)
+    found = Project.find(project).read_only()
     with progress("Planning"):
         steps = planning.plan(found)
     is_billed = found.warehouse.kind == "bigquery"

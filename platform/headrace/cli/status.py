@@ -16,7 +16,7 @@ app = typer.Typer()
 @app.command()
 def status(format: ReportFormat = "table", project: ProjectOption = None) -> None:
     """Tell whether every table is up to date, fresh and passing. Exit 1 if not."""
-    found = Project.find(project)
+    found = Project.find(project).read_only()
     problems = find_problems(found)
     summary = verdict(found, problems)
     if format == "json":
