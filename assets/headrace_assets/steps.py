@@ -1,6 +1,7 @@
 """What every step shares: the project as a resource, the run's scope, and how results are recorded."""
 
 import logging
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -28,6 +29,7 @@ from dagster import (
 
 from headrace_assets import results
 from headrace_resources import notices
+from headrace_resources.dbt.process import DbtError
 from headrace_resources.errors import as_headrace_error, in_full, traceback_without_values
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Table
@@ -40,20 +42,20 @@ Results = Iterator[MaterializeResult[Any] | AssetCheckResult]
 
 
 @contextmanager
-def _result_noted(project: Project, job: str) -> Iterator[None]:
-    """`headrace status` tells how the last update and the last `verify` ended."""
-    if job not in ("update", "verify"):
-        yield
-        return
+def _result_noted(project: Project, context: OpExecutionContext) -> Iterator[None]:
+    """The list of problems tells how the last update, the last `verify` and each export ended."""
+    jobs, run_id = {context.job_name} & {"update", "verify"}, context.run.run_id
     try:
         yield
     except Exception as error:
+        cause = str(as_headrace_error(error) or type(error).__name__)
         with suppress(Exception):  # The ledger may be what has failed.
-            results.note_job_result(
-                project.ledger, job, str(as_headrace_error(error) or type(error).__name__)
-            )
+            for job in jobs:
+                results.note_job_result(project.ledger, job, cause, run_id)
         raise
-    results.note_job_result(project.ledger, job, None)
+    assets = context.selected_asset_keys if context.has_assets_def else set()
+    for job in jobs | {key.to_user_string() for key in assets if key.path[0] == "exports"}:
+        results.note_job_result(project.ledger, job, None, run_id)
 
 
 class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
@@ -77,7 +79,7 @@ class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
         try:
             with notices.listening(into_log):
                 project = Project.find(Path(self.root), self.environment)
-                with _result_noted(project, context.job_name):
+                with _result_noted(project, context):
                     yield Step(context, project)
         except Exception as error:
             if (known := as_headrace_error(error)) is None:
@@ -156,12 +158,22 @@ class Step:
 
     def _note_result(self, found: AssetCheckEvaluation) -> None:
         """Only for models, whose checks run under the writer lock. The ledger tells the rest by itself."""
-        problems = found.metadata.get("problems")
+        ledger, run_id, problems = (
+            self.project.ledger,
+            self.context.run.run_id,
+            found.metadata.get("problems"),
+        )
         message = "" if found.passed else str(problems.value if problems else "It failed.")
+        if message and isinstance(sys.exception(), DbtError):
+            # The caller is handling a project that does not parse. Undoing that mistake leaves nothing to
+            # build, so no later result would end a failed check.
+            results.note_job_result(ledger, "parse", message, run_id)
+            return
         is_error, asset = found.severity is AssetCheckSeverity.ERROR, found.asset_key.to_user_string()
-        failed = results.with_result(self._failed_checks, asset, found.check_name, message, is_error)
+        result = results.FailedCheck(asset, found.check_name, message, is_error, run_id)
+        failed = results.with_result(self._failed_checks, result)
         if failed != self._failed_checks:
-            results.FAILED_CHECKS.write(self.project.ledger, failed)
+            results.FAILED_CHECKS.write(ledger, failed)
             self._failed_checks = failed
 
     def checked(self, found: AssetCheckEvaluation, *, only_if_selected: bool = False) -> Results:
@@ -180,5 +192,7 @@ class Step:
             self.context.log_event(found)  # type: ignore[arg-type]
 
     def failed(self, key: AssetKey, cause: str) -> None:
-        """Shows on the asset's page, and tells the alerts which asset to name."""
+        """Shows on the asset's page, and tells the alerts that the run's failure needs none of its own."""
+        if key.path[0] == "exports":
+            results.note_job_result(self.project.ledger, key.to_user_string(), cause, self.context.run.run_id)
         self.context.log_event(AssetObservation(key, metadata={"error": MetadataValue.text(cause)}))

@@ -1,6 +1,7 @@
 """The one list of what is wrong with a project's data. `status`, the report and the alerts all read it.
 
-It comes from the ledger and the warehouse's marks, without Dagster, and holds no row's values.
+It needs no Dagster, and holds no row's values. The public parts, which the alerts follow, never open the
+warehouse. The rest is mostly work that the next run will do.
 """
 
 from collections import Counter
@@ -39,6 +40,7 @@ ProblemKind = Literal[
     "behind",
     "update",
     "export",
+    "unsent",
     "verify",
 ]
 # What each kind is called in a sentence, for one and for several.
@@ -57,7 +59,8 @@ _NAMES: dict[ProblemKind, tuple[str, str]] = {
     "warning": ("a test that warns", "{} tests that warn"),
     "behind": ("tables that are not up to date", "tables that are not up to date"),
     "update": ("a failed update", "a failed update"),
-    "export": ("an export that is behind", "{} exports that are behind"),
+    "export": ("a failed export", "{} failed exports"),
+    "unsent": ("an export that is behind", "{} exports that are behind"),
     "verify": ("a failed verify", "a failed verify"),
 }
 _NAMED_MODELS = 5
@@ -69,6 +72,8 @@ class Problem:
     # An asset's key, such as raw/events/sg, or the start of several keys. It is empty for the whole project.
     asset: str
     message: str
+    # The run that found it, if the ledger knows.
+    run_id: str = ""
 
 
 def moment(timestamp: float) -> str:
@@ -93,17 +98,67 @@ def table_problems(config: Config, ledger: Ledger) -> Iterator[Problem]:
             yield Problem("stale", raw_asset(table.source, table.country), table.age)
 
 
-def _intake_problems(config: Config, ledger: Ledger) -> Iterator[Problem]:
-    yield from map(file_problem, failing_jobs(ledger))
-    for job, why in results.bad_rows(ledger):
-        yield Problem("rejects", raw_asset(job.source, job.country), f"{why}. They are in raw.rejects.")
-    yield from table_problems(config, ledger)
+def bad_row_problems(ledger: Ledger) -> Iterator[Problem]:
+    for job, found in results.bad_rows(ledger):
+        query = f"select * from raw.rejects where source = '{job.source}'"
+        message = f"{found.message}. This query shows them: {query}"
+        yield Problem("rejects", raw_asset(job.source, job.country), message, found.run_id)
+
+
+def live_problems(config: Config, ledger: Ledger) -> Iterator[Problem]:
     for feed in feeds(config):
         health = HEALTH.of(feed.name).read(ledger)
         if cause := health.lateness(feed.settings) or health.error:
             yield Problem("lag", feed.name, cause)
         for cause in AUDIT.of(feed.name).read(ledger).problems:
-            yield Problem("fit", feed.name, cause)
+            yield Problem("fit", feed.name, f"It has {cause}")
+
+
+def _has_begun(project: Project) -> bool:
+    ledger = project.ledger
+    return bool(
+        results.job_result(ledger, "update")
+        or results.FAILED_CHECKS.read(ledger)
+        or table_freshness(project.config, ledger)
+    )
+
+
+def _still_defined(known: list[results.FailedCheck], graph: Graph) -> list[results.FailedCheck]:
+    """A check whose model or test was removed never passes, so only the graph can end its failure."""
+    if graph.mistake and not graph.tables:  # Nothing has parsed here, so the graph knows no model.
+        return known
+    assets = {model.id: "/".join(model.key) for model in graph.tables}
+    checks = {(asset, "builds") for asset in assets.values()}
+    checks |= {
+        (assets[test.model], dagster_name(test.name)) for test in graph.tests.values() if test.model in assets
+    }
+    return [failed for failed in known if (failed.asset, failed.check) in checks]
+
+
+def model_problems(project: Project) -> Iterator[Problem]:
+    if not _has_begun(project):
+        return
+    ledger, graph = project.ledger, last_good_graph(stages.dbt_project(project))
+    if graph.mistake:
+        message, parse = str(graph.mistake), results.job_result(ledger, "parse")
+        run_id = parse.run_id if parse and parse.error and message.startswith(parse.error) else ""
+        yield Problem("model", "/".join(graph.key_of(graph.mistake.file)), message, run_id)
+    for failed in _still_defined(results.FAILED_CHECKS.read(ledger), graph):
+        kind: ProblemKind = "model" if failed.check == "builds" else "test" if failed.is_error else "warning"
+        yield Problem(kind, failed.asset, failed.message, failed.run_id)
+
+
+def export_problems(project: Project) -> Iterator[Problem]:
+    ledger = project.ledger
+    for name in due_exports(project.exports, ledger):
+        asset = f"exports/{name}"
+        if (last := results.job_result(ledger, asset)) and last.error:
+            yield Problem("export", asset, last.error, last.run_id)
+        elif ExportRecord.of(ledger, name).tries:
+            yield Problem("unsent", asset, "It is being sent, or its last try was cut short.")
+        # An export that reads the clock is always due, so only a try shows that it is behind.
+        elif not project.exports[name].looks_beyond_the_row and _has_begun(project):
+            yield Problem("unsent", asset, "It has changes to send; `headrace export` sends them.")
 
 
 def _landing_problems(project: Project) -> Iterator[Problem]:
@@ -133,22 +188,8 @@ def _landing_problems(project: Project) -> Iterator[Problem]:
         )
 
 
-def _failed_checks(ledger: Ledger, graph: Graph, behind: set[str]) -> Iterator[Problem]:
-    """A model that has failed is behind until it passes, so any other noted failure is out of date."""
-    models = {"/".join(model.key): model for model in graph.tables}
-    tests = {dagster_name(test.name) for test in graph.tests.values()}
-    for failed in results.FAILED_CHECKS.read(ledger):
-        model = models.get(failed.asset)
-        if model and not failed.is_error and failed.check in tests:
-            yield Problem("warning", failed.asset, failed.message)
-        elif model and failed.is_error and model.id in behind:
-            yield Problem("model" if failed.check == "builds" else "test", failed.asset, failed.message)
-
-
-def _model_problems(project: Project) -> Iterator[Problem]:
-    graph = last_good_graph(stages.dbt_project(project))
-    if graph.mistake:
-        yield Problem("model", "/".join(graph.key_of(graph.mistake.file)), str(graph.mistake))
+def _unbuilt_tables(project: Project) -> Iterator[Problem]:
+    if not _has_begun(project) or (graph := last_good_graph(stages.dbt_project(project))).mistake:
         return
     try:
         with project.warehouse.session(wait=False):
@@ -156,7 +197,6 @@ def _model_problems(project: Project) -> Iterator[Problem]:
     except HeadraceError as error:  # A run holds DuckDB's file while it builds.
         yield Problem("behind", "", f"The tables could not be looked at: {error}")
         return
-    yield from _failed_checks(project.ledger, graph, behind)
     if not is_loaded:
         yield Problem(
             "behind", "raw", "The sources' settings or the warehouse have changed since the last run."
@@ -166,26 +206,19 @@ def _model_problems(project: Project) -> Iterator[Problem]:
         yield Problem("behind", "", f"The next run has to build {', '.join(names[:_NAMED_MODELS])}{more}.")
 
 
-def _export_problems(project: Project) -> Iterator[Problem]:
-    for name in due_exports(project.exports, project.ledger):
-        # An export that reads the clock is always due, so only a failure shows that it is behind.
-        if ExportRecord.of(project.ledger, name).tries:
-            yield Problem(
-                "export", f"exports/{name}", "Its last try has not succeeded; `headrace export` shows why."
-            )
-        elif not project.exports[name].looks_beyond_the_row:
-            yield Problem(
-                "export", f"exports/{name}", "It has changes to send; `headrace export` sends them."
-            )
-
-
 def find_problems(project: Project) -> list[Problem]:
     """Those that make the tables wrong come first."""
-    ledger = project.ledger
-    problems = [*_intake_problems(project.config, ledger), *_landing_problems(project)]
-    if table_freshness(project.config, ledger) or results.job_result(ledger, "update"):
-        problems += _model_problems(project)
-        problems += _export_problems(project)
+    config, ledger = project.config, project.ledger
+    problems = [
+        *map(file_problem, failing_jobs(ledger)),
+        *bad_row_problems(ledger),
+        *table_problems(config, ledger),
+        *live_problems(config, ledger),
+        *_landing_problems(project),
+        *model_problems(project),
+        *_unbuilt_tables(project),
+        *export_problems(project),
+    ]
     kinds, update = {problem.kind for problem in problems}, results.job_result(ledger, "update")
     if update and update.error and kinds & {"behind", "waiting"} and not kinds & {"model", "test"}:
         problems.append(Problem("update", "", f"The update at {moment(update.at)} failed: {update.error}"))

@@ -1,7 +1,10 @@
+from unittest import mock
+
 import pytest
 from dagster import DagsterInstance, build_sensor_context
 
 from headrace.alerts import build_alert_sensors
+from headrace_resources.warehouse.duckdb import DuckDBWarehouse
 from support.slack import Webhook
 
 
@@ -16,7 +19,12 @@ class Watch:
         """The alerts that reached Slack in this tick."""
         before = len(self.webhook.alerts)
         [sensor] = build_alert_sensors(self.sandbox.project)
-        with build_sensor_context(self.instance, self.cursor, definitions=self.definitions) as context:
+        with (
+            build_sensor_context(self.instance, self.cursor, definitions=self.definitions) as context,
+            mock.patch.object(
+                DuckDBWarehouse, "session", side_effect=AssertionError("a tick opened the warehouse")
+            ),
+        ):
             result = sensor.evaluate_tick(context)
         self.cursor, self.said = result.cursor, result.skip_message
         return self.webhook.alerts[before:]

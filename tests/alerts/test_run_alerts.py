@@ -7,12 +7,14 @@ import socket
 import pytest
 from dagster import AssetSpec, DagsterEvent, Definitions
 
-from headrace.jobs import pipeline_definitions
+from headrace.jobs import export_definitions, pipeline_definitions
 from headrace.launcher.tags import UNSETTLED
+from headrace.problems import find_problems
+from headrace_assets import stages
+from headrace_assets.models.graph import last_good_graph
 from headrace_assets.steps import DUE, SCOPE
 from headrace_resources.errors import HeadraceError
 from support.own_runs import own_run
-from support.projects import graph_of
 from support.slack import SECRET
 
 
@@ -113,8 +115,20 @@ def test_real_runs_name_the_model_the_test_and_the_file(sandbox, watch):
     sandbox.land("notes/sg/2026-03-02/a.jsonl", b'{"id": "cut sho')
     sandbox.land("notes/au/a.jsonl", *[{"id": "SECRET"}] * 20, *["{SECRET"] * 10)
 
+    def graph():
+        return last_good_graph(stages.dbt_project(sandbox.project))
+
+    def listed():
+        kinds = ("files", "rejects", "model", "test", "export")
+        return {problem.asset for problem in find_problems(sandbox.project) if problem.kind in kinds}
+
+    def export():
+        job = export_definitions(sandbox.project, graph()).resolve_job_def("export")
+        run = job.execute_in_process(instance=watch.instance, raise_on_error=False)
+        return f"http://127.0.0.1:3000/runs/{run.run_id}"
+
     def update():
-        job = pipeline_definitions(sandbox.project, graph_of(sandbox.project)).resolve_job_def("update")
+        job = pipeline_definitions(sandbox.project, graph()).resolve_job_def("update")
         today = job.partitions_def.get_partition_keys()[-2]
         run = job.execute_in_process(
             instance=watch.instance, partition_key=today, raise_on_error=False, tags={SCOPE: DUE}
@@ -130,8 +144,9 @@ def test_real_runs_name_the_model_the_test_and_the_file(sandbox, watch):
         "raw/notes/sg",
         "rows of raw/notes/au",
     }
+    assert listed() == {subject.removeprefix("rows of ") for subject in alerts}
     assert "10 of 30 rows are bad" in alerts["rows of raw/notes/au"].cause
-    assert "Could not convert string" in alerts["marts/totals"].cause
+    assert "the warehouse refused it (Conversion Error)" in alerts["marts/totals"].cause
     history = [
         str(entry) for run in watch.instance.get_runs() for entry in watch.instance.all_logs(run.run_id)
     ]
@@ -146,14 +161,47 @@ def test_real_runs_name_the_model_the_test_and_the_file(sandbox, watch):
         "not_null_fees_fee" in alerts["marts/fees"].cause and "team:analytics" in alerts["marts/fees"].facts
     )
 
-    (models / "refunds.sql").write_text("select 1 as refund")
-    link = update()
-    recovered = [(alert.title, alert.link) for alert in watch.tick()]
-    assert recovered == [("Recovered: rows of raw/notes/au", link), ("Recovered: marts/refunds", link)]
-    end_run(watch, "backfill")
-    assert watch.titles() == [], "a run that did not build it says nothing of it"
     end_run(watch, "update")
-    assert watch.titles() == ["Recovered: marts/fees", "Recovered: marts/totals"]
+    assert watch.titles() == [], "a run that did not build them says nothing of them"
+
+    (models / "refunds.sql").write_text("select * from {{ ref('nowhere') }}")
+    (models / "fees.yml").unlink()
+    assert watch.titles() == [], "while nothing parses, nothing has recovered"
+
+    (models / "refunds.sql").write_text("select 1 as refund")
+    (models / "totals.sql").unlink()
+    sandbox.land("notes/au/a.jsonl", {"id": "mended"})
+    link = update()
+    recovered = {alert.title.removeprefix("Recovered: "): alert.link for alert in watch.tick()}
+    assert recovered.keys() == {"rows of raw/notes/au", "marts/refunds", "marts/fees", "marts/totals"}
+    assert recovered["rows of raw/notes/au"] == recovered["marts/refunds"] == link
+    assert listed() == {"raw/notes/sg"}
+
+    (models / "fees.sql").write_text(
+        (fees := (models / "fees.sql").read_text()) + " from {{ ref('nowhere') }}"
+    )
+    link = update()
+    assert [(alert.title, alert.link) for alert in watch.tick()] == [("Failed: marts/fees", link)]
+    (models / "fees.sql").write_text(fees)
+    assert watch.titles() == ["Recovered: marts/fees"], "a mistake that is undone needs no run"
+
+    wanted = {
+        "model": "stg_notes",
+        "key": "id",
+        "to": {"type": "files", "path": "out/notes"},
+        "environment": "dev",
+    }
+    sandbox.configure(exports={"notes": wanted | {"key": "no_such_key"}})
+    assert watch.titles() == [], "changes that wait to be sent are no incident"
+    export()
+    link = export()
+    [alert] = watch.tick()
+    assert alert.title == "Failed: exports/notes" and "no_such_key" in alert.cause and alert.link == link
+    assert listed() == {"raw/notes/sg", "exports/notes"}
+    sandbox.configure(exports={"notes": wanted})
+    link = export()
+    assert [(alert.title, alert.link) for alert in watch.tick()] == [("Recovered: exports/notes", link)]
+    assert listed() == {"raw/notes/sg"}
 
 
 def test_a_spent_budget_is_one_incident(watch, monkeypatch):

@@ -133,7 +133,8 @@ def load_raw(step: Step, reload: Callable[[Job], bool] | None = None) -> Results
             if AssetKey(["raw", *table]) in step.selected or any(job.good for job in news[table])
         }
         days = _rows_by_day(step, changed)
-        note_bad_rows(ledger, [(job, why) for job in loaded.jobs if (why := loaded.serious_rejects(job))])
+        serious = [(job, why) for job in loaded.jobs if (why := loaded.serious_rejects(job))]
+        note_bad_rows(ledger, serious, step.context.run.run_id)
         for table in config.raw_tables:
             key = AssetKey(["raw", *table])
             if table in changed:

@@ -2,21 +2,34 @@
 
 import os
 import time
+from collections.abc import Callable
 
 from dagster import DefaultSensorStatus, SensorDefinition, SensorEvaluationContext, SensorResult, sensor
 
 from headrace.alerts.incidents import Incidents
 from headrace.alerts.lag import watch_lag
-from headrace.alerts.landing import watch_files, watch_tables
+from headrace.alerts.landing import watch_bad_rows, watch_files, watch_tables
 from headrace.alerts.messages import ALERTS_PER_POST, message
+from headrace.alerts.models import watch_models
 from headrace.alerts.runs import watch_own_code, watch_runs, watch_spending
+from headrace.sensors.current import CurrentProject
 from headrace_resources import slack
-from headrace_resources.errors import HeadraceError
+from headrace_resources.errors import HeadraceError, UsageError
 from headrace_resources.project import Project
 
 # While this many wait for Slack, nothing more is read. Runs and failed files keep until there is room.
 _MOST_UNSENT = 200
 _SENDING_SECONDS = 20
+_Watch = Callable[[Project, SensorEvaluationContext, Incidents], None]
+_WATCHES: list[_Watch] = [
+    watch_runs,
+    watch_own_code,
+    watch_spending,
+    watch_files,
+    watch_bad_rows,
+    watch_tables,
+    watch_lag,
+]
 
 
 def _send(project: Project, webhook: str, incidents: Incidents) -> None:
@@ -28,7 +41,7 @@ def _send(project: Project, webhook: str, incidents: Incidents) -> None:
         del incidents.unsent[:ALERTS_PER_POST]
 
 
-def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
+def _tick(project: Project, context: SensorEvaluationContext, watches: list[_Watch]) -> SensorResult:
     variable = project.config.alerts.webhook_variable
     if not (webhook := os.environ.get(variable, "").strip()):
         return SensorResult(
@@ -36,7 +49,7 @@ def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
         )
     incidents = Incidents.model_validate_json(context.cursor or "{}")
     troubles = []
-    for watch in (watch_runs, watch_own_code, watch_spending, watch_files, watch_tables, watch_lag):
+    for watch in watches:
         try:
             if len(incidents.unsent) < _MOST_UNSENT:
                 watch(project, context, incidents)
@@ -56,12 +69,18 @@ def _tick(project: Project, context: SensorEvaluationContext) -> SensorResult:
 
 
 def build_alert_sensors(project: Project) -> list[SensorDefinition]:
+    current = CurrentProject(project)
+
     @sensor(
         description="Tells Slack of failed files, models and runs, of stale data, and of their recovery.",
         minimum_interval_seconds=project.config.alerts.check_seconds,
         default_status=DefaultSensorStatus.RUNNING,
     )
     def alerts(context: SensorEvaluationContext) -> SensorResult:
-        return _tick(project, context)
+        try:
+            found = current.get()
+        except UsageError:  # Reading the models would generate dbt's files from settings that are gone.
+            return _tick(project, context, _WATCHES)
+        return _tick(found, context, [*_WATCHES, watch_models])
 
     return [alerts]

@@ -1,6 +1,7 @@
 """What has been announced and what is still to be sent. This is the sensor's cursor."""
 
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from pydantic import BaseModel, Field, field_validator
@@ -59,6 +60,21 @@ class Incidents(BaseModel):
             self.unsent.append(
                 incident.alert.model_copy(update={"state": "Recovered", "cause": how, "page": page})
             )
+
+    def follow(
+        self,
+        kind: Kind,
+        alerts: list[Alert],
+        how: str,
+        page_of: Callable[[Alert], str] = lambda alert: alert.page,
+    ) -> None:
+        """Opens an incident for each alert, and ends all others of the kind."""
+        subjects = {alert.subject for alert in alerts}
+        for subject, incident in sorted(self.of(kind).items()):
+            if subject not in subjects:
+                self.end(kind, subject, how, page_of(incident.alert))
+        for alert in alerts:
+            self.begin(kind, alert)
 
     def forget(self, kind: Kind, subject: str) -> None:
         del self.open[f"{kind}:{subject}"]

@@ -1,15 +1,22 @@
 """Incidents of live sources: lag, records that do not fit, and a slot that holds much of the log."""
 
-from functools import partial
+from typing import Literal
 
 from dagster import SensorEvaluationContext
 
-from headrace.alerts.incidents import Alert, Incidents, Kind
-from headrace_assets.extract.feeds import AUDIT, Feed, feeds, health_of
+from headrace.alerts.incidents import Alert, Incidents
+from headrace.alerts.listed import by_asset, cause_of
+from headrace.problems import live_problems
+from headrace_assets.extract.feeds import Feed, feeds
 from headrace_assets.extract.slots import HELD_BYTES, feeds_by_slot, unused_slots
 from headrace_resources.config.live import PostgresSettings
 from headrace_resources.ledger import Ledger
 from headrace_resources.project import Project
+
+_RECOVERIES: dict[Literal["lag", "fit"], str] = {
+    "lag": "It has caught up with its database.",
+    "fit": "Its tables equal its database again.",
+}
 
 
 def _slot_troubles(watched: list[Feed], ledger: Ledger) -> dict[str, str]:
@@ -28,33 +35,29 @@ def _slot_troubles(watched: list[Feed], ledger: Ledger) -> dict[str, str]:
     return troubles
 
 
-def _follow(incidents: Incidents, kind: Kind, alerts: list[Alert], recovery: str) -> None:
-    """Opens an incident for each alert, and ends all others of the kind."""
-    for alert in alerts:
-        incidents.begin(kind, alert)
-    for subject, incident in incidents.of(kind).items():
-        if all(alert.subject != subject for alert in alerts):
-            incidents.end(kind, subject, recovery, incident.alert.page)
-
-
 def watch_lag(project: Project, _: SensorEvaluationContext, incidents: Incidents) -> None:
     watched, ledger, owner = feeds(project.config), project.ledger, project.config.owners.raw
-    behind, unfit = [], []
-    for feed in watched:
-        alert = partial(
-            Alert, subject=feed.name, country=feed.country, owner=owner, page=f"assets/{feed.name}"
-        )
-        if lateness := health_of(ledger, feed).lateness(feed.settings):
-            behind.append(alert(state="Stale", cause=lateness))
-        if problems := AUDIT.of(feed.name).read(ledger).problems:
-            unfit.append(alert(state="Failed", cause=f"It has {'; and '.join(problems)}"))
+    problems, countries = (
+        list(live_problems(project.config, ledger)),
+        {feed.name: feed.country for feed in watched},
+    )
+    for kind, recovery in _RECOVERIES.items():
+        for name in incidents.of(kind).keys() - countries.keys():
+            incidents.forget(kind, name)
+        alerts = [
+            Alert(
+                state="Stale" if kind == "lag" else "Failed",
+                subject=name,
+                country=countries[name],
+                owner=owner,
+                cause=cause_of(found),
+                page=f"assets/{name}",
+            )
+            for name, found in by_asset(problems, kind).items()
+        ]
+        incidents.follow(kind, alerts, recovery)
     heavy = [
         Alert(state="Failed", subject=name, owner=owner, cause=cause, page="automation")
         for name, cause in _slot_troubles(watched, ledger).items()
     ]
-    for kind in ("lag", "fit"):
-        for name in incidents.of(kind).keys() - {feed.name for feed in watched}:
-            incidents.forget(kind, name)
-    _follow(incidents, "lag", behind, "It has caught up with its database.")
-    _follow(incidents, "fit", unfit, "Its tables equal its database again.")
-    _follow(incidents, "slot", heavy, "The slot has moved on, or was dropped.")
+    incidents.follow("slot", heavy, "The slot has moved on, or was dropped.")

@@ -1,12 +1,14 @@
-"""Incidents of a source and country: failed files, stale data and unusual days."""
+"""Incidents of a source and country: failed files, bad rows, stale data and unusual days."""
 
 import time
 from collections import defaultdict
+from typing import Literal
 
-from dagster import AssetCheckKey, AssetKey, DagsterInstance, SensorEvaluationContext
+from dagster import DagsterInstance, SensorEvaluationContext
 
-from headrace.alerts.incidents import Alert, Incident, Incidents, Kind
-from headrace.problems import file_problem, raw_asset, table_problems
+from headrace.alerts.incidents import Alert, Incident, Incidents
+from headrace.alerts.listed import by_asset, cause_of, last_check_page, page_of
+from headrace.problems import bad_row_problems, file_problem, raw_asset, table_problems
 from headrace_assets.lake.backlog import failing_jobs
 from headrace_assets.raw.freshness import table_freshness
 from headrace_resources.ledger import Job
@@ -18,16 +20,17 @@ _LOAD_WAIT_SECONDS = 300
 _REPEAT_SECONDS = 86400
 _REMEMBERED_PATHS = 20
 # What stands before the asset in the subject of each kind of alert about a table.
-_SUBJECTS: dict[Kind, str] = {"stale": "", "volume": "volume of ", "filled": "columns of "}
+_SUBJECTS: dict[Literal["stale", "volume", "filled"], str] = {
+    "stale": "",
+    "volume": "volume of ",
+    "filled": "columns of ",
+}
 
 
 def _last_load_page(project: Project, instance: DagsterInstance, asset: str) -> str:
     # Files that name no country feed every country's table, so any will do.
-    key = AssetKey([*asset.split("/"), next(iter(project.config.countries))][:3])
-    results = instance.event_log_storage.get_asset_check_execution_history(AssetCheckKey(key, "files"), 10)
-    # The status sensor restates results, with no run.
-    pages = (f"runs/{result.run_id}" for result in results if result.run_id)
-    return next(pages, f"assets/{key.to_user_string()}")
+    table = "/".join([*asset.split("/"), next(iter(project.config.countries))][:3])
+    return last_check_page(instance, table, "files")
 
 
 def _is_news(jobs: list[Job], known: Incident | None) -> bool:
@@ -64,6 +67,31 @@ def watch_files(project: Project, context: SensorEvaluationContext, incidents: I
             incidents.end("files", asset, "No file is failing any more.", page)
 
 
+def watch_bad_rows(project: Project, context: SensorEvaluationContext, incidents: Incidents) -> None:
+    prefix, known = "rows of ", incidents.of("rejects")
+    newest_first = reversed(list(bad_row_problems(project.ledger)))
+    alerts = [
+        Alert(
+            state="Failed",
+            subject=prefix + asset,
+            country=[*asset.split("/"), "all"][2],
+            owner=project.config.owners.raw,
+            cause=cause_of(problems),
+            page=page_of(asset, [problems[0].run_id]),
+        )
+        for asset, problems in by_asset(newest_first, "rejects").items()
+    ]
+    incidents.follow(
+        "rejects",
+        alerts,
+        "No file of the last week has many bad rows any more.",
+        lambda alert: _last_load_page(project, context.instance, alert.subject.removeprefix(prefix)),
+    )
+    for alert in alerts:
+        if alert.subject in known and _is_further_case(alert.cause.partition("\n")[0], known[alert.subject]):
+            incidents.announce("rejects", Incident(alert=alert))
+
+
 def _how_it_ended(project: Project, kind: str, asset: str) -> str:
     if kind == "stale":
         tables = table_freshness(project.config, project.ledger)
@@ -75,20 +103,17 @@ def watch_tables(project: Project, context: SensorEvaluationContext, incidents: 
     problems = list(table_problems(project.config, project.ledger))
     configured = {raw_asset(*table) for table in project.config.raw_tables}
     for kind, prefix in _SUBJECTS.items():
-        causes = defaultdict(list)
-        for problem in problems:
-            if problem.kind == kind:
-                causes[problem.asset].append(problem.message)
+        causes = by_asset(problems, kind)
         known = {subject.removeprefix(prefix): found for subject, found in incidents.of(kind).items()}
-        for asset, messages in causes.items():
+        for asset, listed in causes.items():
             # The newest unusual day comes first. One more such day is news; a table that grows staler is not.
-            if asset not in known or (kind != "stale" and _is_another_day(messages[0], known[asset])):
+            if asset not in known or (kind != "stale" and _is_further_case(listed[0].message, known[asset])):
                 alert = Alert(
                     state="Stale" if kind == "stale" else "Failed",
                     subject=prefix + asset,
                     country=asset.rpartition("/")[2],
                     owner=project.config.owners.raw,
-                    cause="\n".join(messages),
+                    cause=cause_of(listed),
                     page=_last_load_page(project, context.instance, asset),
                 )
                 incidents.announce(kind, Incident(alert=alert))
@@ -100,5 +125,5 @@ def watch_tables(project: Project, context: SensorEvaluationContext, incidents: 
                 incidents.forget(kind, prefix + asset)
 
 
-def _is_another_day(message: str, known: Incident) -> bool:
+def _is_further_case(message: str, known: Incident) -> bool:
     return message not in known.alert.cause and time.time() - known.announced_at > _REPEAT_SECONDS

@@ -1,9 +1,8 @@
-"""Incidents of runs: bad rows, a failed model or test, any other failure, and what holds runs back."""
+"""Incidents of runs: a failure that names no model or export, and what holds runs back."""
 
 from typing import Literal
 
 from dagster import (
-    AssetKey,
     DagsterEvent,
     DagsterEventType,
     DagsterInstance,
@@ -17,10 +16,9 @@ from headrace.alerts.incidents import Alert, Incidents
 from headrace.launcher.tags import OUTCOME
 from headrace.own_code import broken_files
 from headrace.ownership import is_own, is_own_step, own_steps
-from headrace.run_configs import INGEST_JOB, UPDATE_JOB
+from headrace.run_configs import INGEST_JOB
 from headrace.runs import job_label
 from headrace.sensors.pace import spending_stop
-from headrace_assets.raw.assets import REJECTS, serious_rejects
 from headrace_resources.project import Project
 
 _ENDINGS: list[Literal[DagsterEventType.RUN_SUCCESS, DagsterEventType.RUN_FAILURE]] = [
@@ -68,18 +66,10 @@ class _FinishedRun:
         entries = instance.all_logs(run.run_id, kind)
         return [entry.get_dagster_event() for entry in entries if is_own_step(instance, run, entry.step_key)]
 
-    def _failed_models(self) -> dict[AssetKey, str]:
-        causes: dict[AssetKey, str] = {}
-        for event in self._events(DagsterEventType.ASSET_OBSERVATION):
-            seen = event.asset_observation_data.asset_observation
-            if error := seen.metadata.get("error"):
-                causes[seen.asset_key] = f"{causes.get(seen.asset_key, '')}\n{error.value}".strip()
-        return causes
-
-    def _owner_of(self, model: AssetKey) -> str:
-        graph = self._context.repository_def and self._context.repository_def.asset_graph
-        owners = graph.get(model).owners if graph and graph.has(model) else []
-        return ", ".join(owners) or self._config.owners.models
+    def _names_an_asset(self) -> bool:
+        """A failed model or export is in the list of problems, and has its own alert."""
+        events = self._events(DagsterEventType.ASSET_OBSERVATION)
+        return any("error" in event.asset_observation_data.asset_observation.metadata for event in events)
 
     def _failure(self, ending: DagsterEvent) -> Alert:
         owners, cause = self._config.owners, ending.message or "The run failed."
@@ -91,53 +81,10 @@ class _FinishedRun:
         owner = owners.models if step and step.step_key in _MODEL_STEPS else owners.raw
         return Alert(state="Failed", subject=self._subject, owner=owner, cause=cause, page=self._page)
 
-    def _end_mended_models(self, incidents: Incidents, failed: set[str]) -> None:
-        mended = incidents.of("model").keys() - failed
-        # An update builds all that is behind, so its success also speaks for a model that was removed.
-        is_whole = self._is_own and self._run.is_success and self._run.job_name == UPDATE_JOB
-        exports = {f"exports/{name}" for name in self._config.exports}
-        needing_proof = mended & exports if is_whole else mended
-        if needing_proof:
-            events = self._events(DagsterEventType.ASSET_MATERIALIZATION)
-            built = {event.asset_key.to_user_string() for event in events if event.asset_key}
-            mended -= needing_proof - built
-        for model in sorted(mended):
-            incidents.end("model", model, "It no longer fails.", self._page)
-
-    def _tell_of_rejects(self, incidents: Incidents) -> None:
-        for event in self._events(DagsterEventType.ASSET_CHECK_EVALUATION):
-            check = event.asset_check_evaluation_data
-            subject = f"rows of {check.asset_key.to_user_string()}"
-            if cause := serious_rejects(check):
-                country, owner = check.asset_key.path[-1], self._config.owners.raw
-                incidents.begin(
-                    "rejects",
-                    Alert(
-                        state="Failed",
-                        subject=subject,
-                        country=country,
-                        owner=owner,
-                        cause=cause,
-                        page=self._page,
-                    ),
-                )
-            elif check.check_name == REJECTS:
-                incidents.end(
-                    "rejects", subject, "The files loaded since have few bad rows or none.", self._page
-                )
-
     def tell(self, incidents: Incidents, ending: DagsterEvent) -> None:
         run, told = self._run, len(incidents.unsent)
-        self._tell_of_rejects(incidents)
-        failed = {} if run.is_success else self._failed_models()
-        self._end_mended_models(incidents, {model.to_user_string() for model in failed})
-        for model, cause in failed.items():
-            subject, owner = model.to_user_string(), self._owner_of(model)
-            incidents.begin(
-                "model", Alert(state="Failed", subject=subject, owner=owner, cause=cause, page=self._page)
-            )
         if not run.is_success:
-            if not failed and (self._is_own or self._events(DagsterEventType.STEP_FAILURE)):
+            if not self._names_an_asset() and (self._is_own or self._events(DagsterEventType.STEP_FAILURE)):
                 incidents.begin("run", self._failure(ending))
             return
         incidents.end("run", self._subject, "A later run succeeded.", self._page)

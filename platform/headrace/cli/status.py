@@ -1,7 +1,6 @@
 """`headrace status`."""
 
 import json
-from dataclasses import asdict, astuple
 
 import typer
 
@@ -19,11 +18,14 @@ def status(format: ReportFormat = "table", project: ProjectOption = None) -> Non
     found = Project.find(project).read_only()
     problems = find_problems(found)
     summary = verdict(found, problems)
+    columns = ["kind", "asset", "message"]
+    rows = [(problem.kind, problem.asset, problem.message) for problem in problems]
     if format == "json":
-        print(json.dumps({"summary": summary, "problems": list(map(asdict, problems))}, indent=1))
+        listed = [dict(zip(columns, row, strict=True)) for row in rows]
+        print(json.dumps({"summary": summary, "problems": listed}, indent=1))
     else:
         say(summary)
         if problems:
             say()
-            print_rows(["kind", "asset", "message"], list(map(astuple, problems)), format)
+            print_rows(columns, rows, format)
     raise typer.Exit(1 if problems else 0)

@@ -24,7 +24,8 @@ _HEADINGS: dict[ProblemKind, str] = {
     "warning": "Warning from a test",
     "behind": "Not up to date",
     "update": "Failed update",
-    "export": "Export behind",
+    "export": "Failed export",
+    "unsent": "Export behind",
     "verify": "Failed verify",
 }
 
