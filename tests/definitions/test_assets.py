@@ -210,7 +210,7 @@ def test_an_anchor_is_not_recomputed(shop):
         ("raw/events", {"raw/events/sg", "raw/events/au"}),
         ("staging", {*STAGED_EVENTS, "staging/stg_transactions"}),
         ("tag:growth", {"marts/visits"}),
-        ("path:models/marts", {"marts/visits"}),
+        ("path:models/marts/visits.sql", {"marts/visits"}),
         ("config.materialized:table", {"marts/visits"}),
         ("source:raw.events_sg+1", STAGED_EVENTS),
     ],

@@ -128,7 +128,7 @@ def test_every_panel_shows_what_a_real_run_did(shop):
     assert set(shown["Funnel: shop"]["sessions"].values()) == {0}
     assert state.line == (
         "The data needs attention: a failed file, 2 stale tables, a file that matches no source, "
-        "a test that warns."
+        "2 tests that warn."
     )
     assert state.section.lines[0].startswith(
         "Failed file in raw/events/au: events/au/2026-03-02/a.jsonl: truncated"
