@@ -1,7 +1,6 @@
 """What every step shares: the project as a resource, the run's scope, and how results are recorded."""
 
 import logging
-import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import date
@@ -29,7 +28,6 @@ from dagster import (
 
 from headrace_assets import results
 from headrace_resources import notices
-from headrace_resources.dbt.process import DbtError
 from headrace_resources.errors import as_headrace_error, in_full, traceback_without_values
 from headrace_resources.project import Project
 from headrace_resources.warehouse import Table
@@ -158,17 +156,9 @@ class Step:
 
     def _note_result(self, found: AssetCheckEvaluation) -> None:
         """Only for models, whose checks run under the writer lock. The ledger tells the rest by itself."""
-        ledger, run_id, problems = (
-            self.project.ledger,
-            self.context.run.run_id,
-            found.metadata.get("problems"),
-        )
+        ledger, run_id = self.project.ledger, self.context.run.run_id
+        problems = found.metadata.get("problems")
         message = "" if found.passed else str(problems.value if problems else "It failed.")
-        if message and isinstance(sys.exception(), DbtError):
-            # The caller is handling a project that does not parse. Undoing that mistake leaves nothing to
-            # build, so no later result would end a failed check.
-            results.note_job_result(ledger, "parse", message, run_id)
-            return
         is_error, asset = found.severity is AssetCheckSeverity.ERROR, found.asset_key.to_user_string()
         result = results.FailedCheck(asset, found.check_name, message, is_error, run_id)
         failed = results.with_result(self._failed_checks, result)
@@ -179,6 +169,15 @@ class Step:
     def checked(self, found: AssetCheckEvaluation, *, only_if_selected: bool = False) -> Results:
         if found.asset_key.path[0] not in ("extract", "lake", "raw", "exports"):
             self._note_result(found)
+        yield from self._show(found, only_if_selected=only_if_selected)
+
+    def does_not_parse(self, found: AssetCheckEvaluation, mistake: str) -> Results:
+        """The ledger gets no failed check, since undoing the mistake builds nothing that would end it."""
+        results.note_job_result(self.project.ledger, "parse", mistake, self.context.run.run_id)
+        yield from self._show(found)
+        self.failed(found.asset_key, mistake)
+
+    def _show(self, found: AssetCheckEvaluation, *, only_if_selected: bool = False) -> Results:
         if AssetCheckKey(found.asset_key, found.check_name) in self._checks:
             yield AssetCheckResult(
                 asset_key=found.asset_key,

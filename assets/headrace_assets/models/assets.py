@@ -102,9 +102,7 @@ def build_models(step: Step) -> Results:
         try:
             graph = read_graph(dbt)
         except DbtError as mistake:
-            check = mistake_check(last_good_graph(dbt), mistake)
-            yield from step.checked(check)
-            step.failed(check.asset_key, str(mistake))
+            yield from step.does_not_parse(mistake_check(last_good_graph(dbt), mistake), str(mistake))
             raise
         selected = [model.id for model in graph.tables if AssetKey(model.key) in step.selected]
         with transforming(
