@@ -67,6 +67,7 @@ def test_files_reach_the_tables_through_a_kill_with_ledger_and_lake_on_aws(cloud
     cloud.notify(landing, queue)
     with cloud.hooked(lambda request: calls.update([operation(request)])), Daemon(sandbox) as daemon:
         daemon.wait_for(lambda: ledger.get(DAY + "before the queue"), "the first listing")
+        daemon.wait_for(lambda: cloud.queue_length(queue) == 0, "S3's test event to be taken")
         with cloud.hooked(without_listing(landing)):
             trap = Trap("unrecorded")
             with cloud.hooked(trap):
