@@ -154,8 +154,9 @@ def test_an_update_reads_over_all_history_only_day_indexes_and_visitor_days(anal
             "int_visitor_days",
             frozenset(["visitor_key", "session_date", "further_sessions", "last_user_id", "lacks_user"]),
         ),
-        # The check for unknown statuses.
+        # The checks for unknown statuses and for refunds that do not apply.
         ("transactions", frozenset(["status"])),
+        ("transactions", frozenset(["refund_problem"])),
     }
 
 

@@ -157,8 +157,9 @@ def test_a_job_that_commits_under_the_next_load_stops_it(shop):
     shop.land(TWO, {"id": "b"})
     straggler, upload = lost(shop, after_scripts=0), Connection.upload
     overtaken = mock.patch.object(Connection, "upload", lambda *given: (straggler(), upload(*given)))
-    with overtaken, pytest.raises(HeadraceError, match="another load has committed"):
+    with overtaken, pytest.raises(HeadraceError) as refused:
         shop.load()
+    assert "another load has committed" in refused.value.values
     shop.load()
     assert ids(shop) == "ab"
 
@@ -215,8 +216,9 @@ def test_query_is_read_only_and_takes_short_names(emulator, sandbox):
     sql = "-- é\nWITH t AS (SELECT 'é raw.things_sg' AS said) "
     sql += "SELECT said, raw.id FROM t, `raw.things_sg` AS raw;"
     assert sandbox.rows(sql) == [("é raw.things_sg", "a")]
-    with pytest.raises(HeadraceError, match=r"BigQuery: .*nothing"):
+    with pytest.raises(HeadraceError, match="BigQuery refused a statement") as refused:
         sandbox.rows("select nothing from raw.things_sg")
+    assert "nothing" in refused.value.values
 
 
 def test_problems_name_another_location(shop):

@@ -1,4 +1,4 @@
-{{ exact(scope=['country', 'refund_id'], deterministic=true) }}
+{{ exact(scope=['country', 'refund_id'], stored_by='_created_on', deterministic=true) }}
 
 select
     country,
@@ -6,7 +6,8 @@ select
     {{ optional_column('transactions', 'refund_of', 'text') }} as purchase_id,
     abs(amount) as amount,
     upper(currency) as currency,
-    coalesce({{ optional_column('transactions', 'is_in_refunded', 'boolean') }}, false) as is_in_refunded
+    coalesce({{ optional_column('transactions', 'is_in_refunded', 'boolean') }}, false) as is_in_refunded,
+    {{ created_on('transactions', 'staged') }} as _created_on
 from {{ in_scope(ref('stg_transactions'), refund_id='id') }} as staged
 where
     kind = 'refund'
