@@ -71,7 +71,7 @@ class HeadraceResource(ConfigurableResource):  # type: ignore[type-arg]
         """Reads the configuration anew, and turns notices and errors into the run's own."""
 
         def into_log(level: int, message: str) -> None:
-            if level > logging.INFO and level != notices.WITH_VALUES:
+            if level > logging.INFO:
                 (context.log.info if level == notices.SUMMARY else context.log.warning)(message)
 
         try:

@@ -31,11 +31,12 @@ def summarize(message: str) -> None:
 
 @contextmanager
 def listening(listener: Callable[[int, str], object]) -> Iterator[None]:
-    """Gives it the level and text of each notice."""
+    """Gives the listener each notice's level and text, but for those with values, which it might store."""
 
     class Relay(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            listener(record.levelno, record.getMessage())
+            if record.levelno != WITH_VALUES:
+                listener(record.levelno, record.getMessage())
 
     logger.addHandler(relay := Relay())
     try:

@@ -12,6 +12,7 @@ from headrace.instance import open_instance
 from headrace_assets.verification.comparing import verify
 from headrace_resources.ledger import Status
 from support.projects import HEADRACE, Sandbox, view
+from support.traces import files_holding
 
 COUNTS = "select count(*), sum(event_count) from marts.sessions"
 
@@ -90,3 +91,13 @@ def test_a_held_warehouse_is_waited_for_and_its_holder_named(shop):
         shop.configure(warehouse={"lock_wait_seconds": 0})
         assert f"PID {os.getpid()}); close it" in shop.cli("run", status=1).stderr
     assert waiting.communicate()[0] == "answer\n42\n"
+
+
+def test_a_warehouses_message_reaches_the_terminal_and_no_part_of_history(sandbox):
+    sandbox.configure(built_in=False, sources={"notes": {"columns": {"id": "text"}}})
+    sandbox.write({"models/numbers.sql": "select id::integer as n from {{ ref('stg_notes') }}"})
+    sandbox.land("notes/sg/2026-03-02/a.jsonl", {"id": "ann@home.example"})
+    assert "ann@home.example" in sandbox.cli("run", status=1).stderr
+    history = sandbox.project.work_folder / "dagster"
+    assert files_holding(history, "the warehouse refused it")
+    assert files_holding(history, "ann@home") == []
