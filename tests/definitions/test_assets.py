@@ -140,6 +140,8 @@ def test_a_models_page_has_its_sql_its_file_and_its_column_lineage(shop, instanc
     ).asset_materialization
     lineage = made.metadata["dagster/column_lineage"].lineage.deps_by_column
     assert lineage["purchases"] == [TableColumnDep(SESSIONS, "purchases")]
+    shown = [record.data for record in made.metadata["column_lineage"].records]
+    assert {"column": "purchases", "comes from": "marts/sessions.purchases"} in shown
 
 
 def test_a_broken_model_shows_its_error_and_its_fix_records_it_alone(shop, instance):

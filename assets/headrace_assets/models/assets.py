@@ -12,9 +12,11 @@ from dagster import (
     AssetsDefinition,
     AssetSpec,
     BackfillPolicy,
+    MetadataValue,
     PartitionsDefinition,
     TableColumnDep,
     TableColumnLineage,
+    TableRecord,
     multi_asset,
 )
 
@@ -43,12 +45,21 @@ def mistake_check(graph: Graph, mistake: DbtError) -> AssetCheckEvaluation:
     return evaluation(AssetKey(graph.key_of(mistake.file)), BUILDS, [str(mistake)], is_error=True)
 
 
-def _lineage(sources: ColumnSources) -> TableColumnLineage | None:
+def _lineage(sources: ColumnSources) -> dict[str, object]:
+    """Only Dagster+ draws the standard entry, so the same is given as a table too."""
     deps = {
         column: [TableColumnDep(AssetKey(key), name) for key, name in found]
         for column, found in sources.items()
     }
-    return TableColumnLineage(deps) if deps else None
+    rows = [
+        TableRecord(
+            {"column": column, "comes from": ", ".join(f"{'/'.join(key)}.{name}" for key, name in found)}
+        )
+        for column, found in sources.items()
+    ]
+    if not rows:
+        return {}
+    return {"dagster/column_lineage": TableColumnLineage(deps), "column_lineage": MetadataValue.table(rows)}
 
 
 def record_models(step: Step, outcome: Transformed) -> Results:
@@ -62,11 +73,11 @@ def record_models(step: Step, outcome: Transformed) -> Results:
         model, billed = built.model, built.result.response.get("bytes_billed")
         figures = column_schema(built.columns, _descriptions(model)) | {
             "rows_in_table" if model.day else "dagster/row_count": built.rows,
-            "dagster/column_lineage": _lineage(sources.get(model.id, {})),
             "seconds": built.result.seconds,
             "outcome": built.result.message,
             "bytes_billed": None if billed is None else int(billed),
         }
+        figures |= _lineage(sources.get(model.id, {}))
         if plan := outcome.how_kept.get(model.id):
             figures |= {"mode": plan.mode, "scope": ", ".join(plan.scope) or None, "reason": plan.reason}
         known = {name: figure for name, figure in figures.items() if figure is not None}
