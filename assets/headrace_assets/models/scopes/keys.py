@@ -65,7 +65,7 @@ def can_fail(node: exp.Expr, dialect: str) -> bool:
 
 def as_sql(node: exp.Expr, dialect: str) -> str:
     """A part of a key, which is null where it would fail."""
-    if dialect == "duckdb":
+    if dialect != "bigquery":
         sql = node.sql(dialect, comments=False)
         return sql if isinstance(node, exp.Column) else f"try({sql})"
     safe = exp.Paren(this=node.copy())

@@ -1,15 +1,15 @@
 {{ exact(scope=['country', 'refund_id'], stored_by='_created_on', deterministic=true) }}
 
 select
-    country,
-    id as refund_id,
+    staged.country,
+    staged.id as refund_id,
     {{ optional_column('transactions', 'refund_of', 'text') }} as purchase_id,
-    abs(amount) as amount,
-    upper(currency) as currency,
+    abs(staged.amount) as amount,
+    upper(staged.currency) as currency,
     coalesce({{ optional_column('transactions', 'is_in_refunded', 'boolean') }}, false) as is_in_refunded,
     {{ created_on('transactions', 'staged') }} as _created_on
 from {{ in_scope(ref('stg_transactions'), refund_id='id') }} as staged
 where
-    kind = 'refund'
+    staged.kind = 'refund'
     and {{ is_one_of('status', settings().transactions.purchased) }}
     and {{ optional_column('transactions', 'refund_of', 'text') }} is not null
