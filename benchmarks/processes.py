@@ -1,6 +1,7 @@
 """Times a whole process, and watches the memory of it and all its children."""
 
 import os
+import resource
 import subprocess
 import tempfile
 import threading
@@ -68,5 +69,7 @@ def measure(
                 + (output.read() + errors.read())[-3000:]
             )
         # The kernel's figure is exact for the largest single process, whose peak can fall between readings.
-        largest = usage.ru_maxrss * (1 if psutil.MACOS else 1024)
+        # It starts from this process's own peak, so only a higher figure says anything of the child.
+        is_own = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        largest = usage.ru_maxrss * (1 if psutil.MACOS else 1024) if is_own else 0
         return Sample(seconds, max(largest, *readings), output.read(), usage.ru_utime + usage.ru_stime)
