@@ -19,7 +19,7 @@ from support.ecs_stack import AWS_FOLDER, Stack
 from support.gcs import gcs as gcs
 from support.gcs import is_beginning, is_sending
 from support.gcs_identities import federated
-from support.projects import NO_ANALYTICS, jsonl, only, view
+from support.projects import EVENTS_ONLY, jsonl, view
 from support.stores import lake_rows
 
 PATH = "events/sg/2026-03-02/a.jsonl"
@@ -111,7 +111,7 @@ def test_the_stack_gives_workers_a_google_identity_of_their_own():
 def test_from_an_upload_to_s3_through_a_spot_task_to_the_tables(cloud, gcs, identities, tmp_path):
     bucket = gcs.bucket()
     parameters = {"HasGcsLake": True, "HasWorkerGoogle": True, "GcsLake": f"gs://{bucket}/lake"}
-    config = {"workers": {"heavy_bytes": 1}, "sources": only("events"), "marts": NO_ANALYTICS}
+    config = {"workers": {"heavy_bytes": 1}, **EVENTS_ONLY}
     with running_rig(cloud, tmp_path, parameters, **config) as rig:
         rig.upload({PATH: ROWS})
         rig.daemon.wait_for(lambda: rig.done([PATH]) and rig.is_idle(), "the tables")

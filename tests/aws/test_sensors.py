@@ -12,11 +12,10 @@ from headrace_resources.ledger import Status
 from support.aws import operation
 from support.daemon import Daemon, is_idle
 from support.notifications import direct, through_eventbridge, through_sns
-from support.projects import NO_ANALYTICS, jsonl, only, view
+from support.projects import EVENTS_ONLY, jsonl, view
 
 DAY = "events/sg/2026-03-02/"
 NO_SCHEDULES = {"catch_up": None, "verify": None, "clean_up": None}
-MODELS = {"sources": only("events"), "marts": NO_ANALYTICS}
 
 
 def without_listing(bucket):
@@ -59,7 +58,7 @@ def test_files_reach_the_tables_through_a_kill_with_ledger_and_lake_on_aws(cloud
         ledger=cloud.ledger(),
         queue_url=queue,
         schedules=NO_SCHEDULES,
-        **MODELS,
+        **EVENTS_ONLY,
     )
     ledger, calls = sandbox.project.ledger, Counter()
 
@@ -107,7 +106,7 @@ def test_files_reach_the_tables_through_a_kill_with_ledger_and_lake_on_aws(cloud
 @pytest.mark.long
 def test_2000_files_with_repeated_and_shuffled_messages_are_each_loaded_once(cloud, sandbox):
     landing, (queue, dead_letters) = cloud.bucket(), cloud.queue(visibility=120)
-    sandbox.configure(landing=f"s3://{landing}", queue_url=queue, schedules=NO_SCHEDULES, **MODELS)
+    sandbox.configure(landing=f"s3://{landing}", queue_url=queue, schedules=NO_SCHEDULES, **EVENTS_ONLY)
     chance = random.Random(3)
     keys = [f"events/{chance.choice(['sg', 'au'])}/2026-03-02/{number}.jsonl" for number in range(2000)]
     for key in keys:

@@ -27,11 +27,10 @@ from support.ecs import NO_CAPACITY, RECLAIMED
 from support.ecs_calls import caller
 from support.ecs_rig import running_rig
 from support.ecs_stack import AWS_FOLDER
-from support.projects import NO_ANALYTICS, Sandbox, jsonl, only, view
+from support.projects import EVENTS_ONLY, Sandbox, jsonl, view
 
 DAEMON = "daemon"
 TABLES = ["marts.sessions", "marts.channel_daily", "raw.rejects"]
-MODELS = {"sources": only("events"), "marts": NO_ANALYTICS}
 
 
 def batch(name, files):
@@ -81,8 +80,8 @@ class Gate:
 def shared_rig(cloud, tmp_path_factory):
     folder = tmp_path_factory.mktemp("rig")
     config = {"workers": {"heavy_bytes": 1000}, "sensors": {"fold_seconds": 3600}}
-    with running_rig(cloud, folder, **config, **MODELS) as rig:
-        rig.gate, rig.undisturbed = Gate(rig), Sandbox(folder / "undisturbed", **MODELS)
+    with running_rig(cloud, folder, **config, **EVENTS_ONLY) as rig:
+        rig.gate, rig.undisturbed = Gate(rig), Sandbox(folder / "undisturbed", **EVENTS_ONLY)
         cloud.hooks.insert(0, rig.gate)
         yield rig
         rig.gate.allowed.clear()

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from headrace_assets import stages
+from headrace_resources.dbt.shortcuts import Compilations
 from support.projects import Sandbox, view
 
 _KEPT = Path(__file__).parents[2] / ".tools" / "compilations"
@@ -18,21 +19,21 @@ _KEPT = Path(__file__).parents[2] / ".tools" / "compilations"
 
 @cache
 def _compiled():
+    # The file's name holds the versions of Python and dbt, so an upgrade makes a new one.
+    kept = Compilations(_KEPT)._file
     _KEPT.mkdir(parents=True, exist_ok=True)
     with FileLock(_KEPT / "lock"), tempfile.TemporaryDirectory() as folder:
-        if not (done := _KEPT / "done").exists():
+        if not kept.exists():
             first = Sandbox(folder)
             for visitor in ("built", "patched"):
                 first.land(f"events/sg/2026-03-02/{visitor}.jsonl", view(visitor, "10:00"))
                 first.update()
-            [file] = stages.dbt_project(first.project).parse_folder.glob("compiled-*")
-            shutil.copy(file, _KEPT)
-            done.touch()
-    return list(_KEPT.glob("compiled-*"))
+            made = stages.dbt_project(first.project).parse_folder / kept.name
+            shutil.copy(made, _KEPT / "partial").replace(kept)
+    return kept
 
 
 def with_compilations(sandbox):
     (earlier := sandbox.root / ".headrace/dev/dbt/parse-earlier").mkdir(parents=True)
-    for file in _compiled():
-        (earlier / file.name).symlink_to(file)
+    (earlier / _compiled().name).symlink_to(_compiled())
     return sandbox

@@ -28,6 +28,10 @@ def only(*sources):
     return {name: False for name in [*_SOURCES, "ad_spend", "exchange_rates"] if name not in sources}
 
 
+# Settings for a test that needs few models.
+EVENTS_ONLY = {"sources": only("events"), "marts": NO_ANALYTICS}
+
+
 def jsonl(*rows):
     return "".join((row if isinstance(row, str) else json.dumps(row)) + "\n" for row in rows).encode()
 
