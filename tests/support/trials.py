@@ -144,7 +144,7 @@ class Trial:
             stdout=PIPE,
             stderr=STDOUT,
             text=True,
-            start_new_session=True,
+            process_group=0,  # A new session would escape `nice` on Linux.
         ) as run:
             try:
                 said = run.communicate(timeout=kill_after)[0]
