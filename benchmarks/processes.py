@@ -70,6 +70,6 @@ def measure(
             )
         # The kernel's figure is exact for the largest single process, whose peak can fall between readings.
         # It starts from this process's own peak, so only a higher figure says anything of the child.
-        is_own = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        largest = usage.ru_maxrss * (1 if psutil.MACOS else 1024) if is_own else 0
+        is_higher = usage.ru_maxrss > resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+        largest = usage.ru_maxrss * (1 if psutil.MACOS else 1024) if is_higher else 0
         return Sample(seconds, max(largest, *readings), output.read(), usage.ru_utime + usage.ru_stime)

@@ -11,9 +11,7 @@ import yaml
 from datasets import GeneratedFiles
 from processes import BenchmarkError, Sample, measure
 
-from headrace_resources.config.analytics import Marts
-from headrace_resources.project import Project
-from support.projects import view
+from support.projects import EVENTS_ONLY, view
 
 _PROGRAMS = Path(sys.executable).parent
 
@@ -33,9 +31,8 @@ class BenchProject:
         self._sources = "events" if only_events else "*"
         if only_events:
             file = root / "headrace.yaml"
-            others = Project.find(root).config.sources.keys() - {"events"}
-            off = {"sources": dict.fromkeys(others, False), "marts": dict.fromkeys(Marts.model_fields, False)}
-            file.write_text(yaml.safe_dump(yaml.safe_load(file.read_text()) | off, sort_keys=False))
+            settings = yaml.safe_load(file.read_text()) | EVENTS_ONLY
+            file.write_text(yaml.safe_dump(settings, sort_keys=False))
 
     def __enter__(self) -> "BenchProject":
         return self
